@@ -68,7 +68,7 @@ sections-model: $(VENV) ## Make the shipped section model from BILLBOARD= and RW
 		--config shipped $(call option,runs,$(RUNS)) --export sonoform/models/sections.safetensors $(ARGS)
 
 voice-model: $(VENV) ## Make the shipped voice detector from the MIDI files under RWC=
-	@$(BIN)/python -m sonoform.lightning_modules.voice_training $(call quote,$(RWC))
+	@$(BIN)/python -m sonoform.lightning_modules.voice $(call quote,$(RWC))
 
 caption-model: $(VENV) ## Make the shipped caption model from the clip library at CLIPS=
 	@$(TRAIN_ON_CLIPS) --config timed --export $(call quote,$(RUNS)/caption-fold0.safetensors)

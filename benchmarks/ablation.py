@@ -14,13 +14,14 @@ from unittest.mock import patch
 
 import torch
 
-from sonoform.datamodules.song_features import load_features
+from sonoform.datamodules.songs.features import load_features
 from sonoform.inference import joint
-from sonoform.lightning_modules import labeler, muon
-from sonoform.lightning_modules.evaluation import Report
-from sonoform.lightning_modules.experiment import Experiment
-from sonoform.lightning_modules.scoring import shortest_silence
-from sonoform.lightning_modules.tables import table_text
+from sonoform.lightning_modules import muon
+from sonoform.lightning_modules.commands.evaluate import shortest_silence
+from sonoform.lightning_modules.labeler import module as labeler
+from sonoform.lightning_modules.runner.experiment import Experiment
+from sonoform.lightning_modules.runner.report import Report
+from sonoform.lightning_modules.runner.tables import table_text
 from sonoform.sections import model as section_model
 from sonoform.sections import networks
 from sonoform.sections.published import frame_runs

@@ -14,7 +14,7 @@ import torch
 from benchmarks.training import timed_run
 from sonoform.captions import RATE
 from sonoform.captions.analysis import Captioner
-from sonoform.datamodules.mixtures import MixtureData
+from sonoform.datamodules.sounds.datamodule import MixtureData
 
 
 def seconds(work: Callable[[], object]) -> float:

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from benchmarks.training import timed_run
-from sonoform.datamodules.song_features import load_features
+from sonoform.datamodules.songs.features import load_features
 
 SONGS, MIXTURES = ["--data.demo_songs=40"], ["--trainer.max_epochs=2", "--evaluation.condition_size=0"]
 RUNS = [

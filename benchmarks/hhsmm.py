@@ -10,7 +10,8 @@ from timeit import repeat
 import numba
 import numpy as np
 
-from sonoform.inference import HHSMMSettings, chords, fit_hhsmm
+from sonoform.inference import HHSMMSettings, fit_hhsmm
+from sonoform.inference.hhsmm import chord_chain as chords
 
 
 def cpu_seconds(work: Callable[[], object], runs: int = 5) -> float:

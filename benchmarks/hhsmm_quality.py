@@ -8,9 +8,9 @@ import argparse
 from dataclasses import replace
 from pathlib import Path
 
-from sonoform.datamodules.corpus import Song
-from sonoform.datamodules.song_features import load_features, prepare_features
-from sonoform.datamodules.song_sources import read_songs
+from sonoform.datamodules.songs.corpus import Song
+from sonoform.datamodules.songs.features import load_features, prepare_features
+from sonoform.datamodules.songs.sources.table import read_songs
 from sonoform.inference import PAPER_SETTINGS, HHSMMSettings, fit_hhsmm
 from sonoform.results import Span
 from sonoform.sections.labels import TEN

@@ -37,9 +37,8 @@ def apart(function: Callable[..., Any], *arguments: object) -> Any:
 def generate(song: Path, clip: Path) -> None:
     import numpy as np
 
-    from sonoform.audio import stream_array
-    from sonoform.datamodules import demo_songs
-    from sonoform.exports.cuts import encoder
+    from sonoform.audio import encoder, stream_array
+    from sonoform.datamodules.songs.sources import demo as demo_songs
 
     length = CLIP_SECONDS * demo_songs.RATE
     bursts = np.random.default_rng(0).normal(0, 0.1, length) * (np.sin(np.linspace(0, 25, length)) > 0)

@@ -12,10 +12,10 @@ import torch
 from scipy.signal import butter, resample_poly, sosfilt
 from torchaudio.functional import phase_vocoder
 
-from sonoform.datamodules.corpus import split_songs
-from sonoform.datamodules.song_features import load_features
-from sonoform.datamodules.song_sources import read_songs
-from sonoform.lightning_modules.tables import table_text
+from sonoform.datamodules.songs.corpus import split_songs
+from sonoform.datamodules.songs.features import load_features
+from sonoform.datamodules.songs.sources.table import read_songs
+from sonoform.lightning_modules.runner.tables import table_text
 from sonoform.sections.analysis import SectionFinder
 from sonoform.sections.features import TIMBRE, VOICE
 from sonoform.sections.scores import mean_scores, score_song

@@ -10,7 +10,7 @@ from pytorch_lightning import Callback
 
 from sonoform.inference.fusion import fit_trigram, fuse, trigram_only
 from sonoform.inference.semimarkov import Segment
-from sonoform.lightning_modules.experiment import Experiment
+from sonoform.lightning_modules.runner.experiment import Experiment
 
 
 class StepTimes(Callback):

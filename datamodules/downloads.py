@@ -23,8 +23,8 @@ def download(url: str, checksum: str | None, folder: Path) -> None:
 
 
 def main(argv: list[str]) -> None:
-    from sonoform.datamodules.clips import download_fsd
-    from sonoform.datamodules.rwc import download_rwc
+    from sonoform.datamodules.songs.sources.rwc import download_rwc
+    from sonoform.datamodules.sounds.clips import download_fsd
 
     parser = argparse.ArgumentParser(
         "sonoform download", description=f"Download a data set into {cache_dir()}."

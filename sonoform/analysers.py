@@ -6,9 +6,9 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from sonoform.batch.cache import content_digest
 from sonoform.errors import SonoformError
 from sonoform.files import digest, file_digest
-from sonoform.store import content_digest
 
 OPTIONS = {"sections": ("joint", "hhsmm"), "caption": ("en", "ja")}
 
@@ -57,8 +57,8 @@ def _load(task: str, model: Path | None, option: Any, _version: object) -> Any:
 def _installation_digest() -> str:
     """The code and shipped models themselves: a version number does not change between commits."""
     package = Path(__file__).parent
-    code = [package / "audio.py"]
-    for folder in ("sections", "captions", "inference"):
-        code += sorted((package / folder).glob("*.py"))
+    code = []
+    for folder in ("audio", "sections", "captions", "inference"):
+        code += sorted((package / folder).rglob("*.py"))
     models = sorted(package.glob("models/*.safetensors"))
     return digest(*map(file_digest, code), *map(content_digest, models))

@@ -12,8 +12,8 @@ from dataclasses import dataclass, replace
 from itertools import takewhile
 from pathlib import Path
 
+from sonoform.batch.finding import AUDIO_SUFFIXES, files_under
 from sonoform.errors import SonoformError
-from sonoform.library import AUDIO_SUFFIXES, files_under
 from sonoform.results import Span
 
 SUFFIXES = (".lab", ".jams", ".csv", ".tsv", ".txt")  # where a song has several, the earliest wins

@@ -53,7 +53,7 @@ def search(query: str, paths: FilePath | Iterable[FilePath], *, model: FilePath 
     `paths` are audio files, saved JSON captions or folders of either. Captions are kept in the user's cache,
     so each file is analysed once. A file that cannot be read gives a warning.
     """
-    from sonoform.batch import Batch, search_files
+    from sonoform.batch.running import Batch, search_files
 
     batch = Batch(Analyser("caption", model, "en"), warn=lambda message: warnings.warn(message, stacklevel=2))
     return search_files(query, [paths] if isinstance(paths, str | PathLike) else list(paths), batch)

@@ -29,6 +29,15 @@ class Event(Span):
 
 
 @dataclass(frozen=True)
+class Gap:
+    """A stretch in which the file's sound is missing or damaged. It was analysed as silence."""
+
+    start: float
+    end: float
+    cause: str  # "missing" or "damaged"
+
+
+@dataclass(frozen=True)
 class SongForm:
     """A song's sections, which cover it without gaps. `path` is None for an array."""
 

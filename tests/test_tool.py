@@ -13,7 +13,7 @@ import pytest
 
 import sonoform
 from sonoform.audio import stream_array
-from sonoform.datamodules.demo_songs import RATE, demo_audio
+from sonoform.datamodules.songs.sources.demo import RATE, demo_audio
 from tests.media import save_audio
 
 NOISE = np.random.default_rng(0).normal(0, 0.1, 61 * RATE)

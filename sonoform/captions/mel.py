@@ -2,9 +2,9 @@
 
 import torch
 from torch import nn
-from torchaudio.functional import melscale_fbanks
 
 from sonoform.captions import RATE
+from sonoform.filterbank import mel_filters
 
 
 class LogMel(nn.Module):
@@ -19,8 +19,7 @@ class LogMel(nn.Module):
     def __init__(self, bands: int, size: int, hop: int, depth: float = 80, equal_area: bool = False) -> None:
         super().__init__()
         self.hop, self.depth = hop, depth
-        norm = "slaney" if equal_area else None
-        filters = melscale_fbanks(size // 2 + 1, 0, RATE / 2, bands, RATE, norm, "slaney")
+        filters = mel_filters(size, RATE, bands, 0, RATE / 2, equal_area)
         self.register_buffer("window", torch.hann_window(size), persistent=False)
         self.register_buffer("filters", filters, persistent=False)
 

@@ -8,10 +8,10 @@ from pathlib import Path
 import jinja2
 import numpy as np
 
-from sonoform.audio import to_mono
-from sonoform.exports.cuts import Blocks, encoder
-from sonoform.store import Result, spans_of
-from sonoform.timeline import INK, assign_lanes, clock, detail_rows, label_colours, printable, ticks
+from sonoform.audio import encoder, to_mono
+from sonoform.batch.cache import Result, spans_of
+from sonoform.exports.cuts import Blocks
+from sonoform.exports.timeline import INK, assign_lanes, clock, detail_rows, label_colours, printable, ticks
 
 WAVEFORM_POINTS = 900
 HIGH_QUALITY_SECONDS = 20 * 60  # a longer recording is embedded in mono, at 14 MB an hour

@@ -8,12 +8,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from sonoform.batch.cache import Result, content_digest, spans_of, to_json
+from sonoform.batch.folder import ResultFolder
 from sonoform.exports import FORMATS
-from sonoform.exports.folder import ResultFolder
 from sonoform.exports.text import RENDERERS, cue_sheet, encoded
+from sonoform.exports.timeline import printable
 from sonoform.results import SongForm
-from sonoform.store import Result, content_digest, spans_of, to_json
-from sonoform.timeline import printable
 
 _drawing = threading.Lock()  # Matplotlib is not thread-safe
 
@@ -26,7 +26,7 @@ def json_text(result: Result, indent: int | None = None) -> str:
 
 def _write_png(result: Result, path: Path) -> None:
     with _drawing, warnings.catch_warnings():
-        from sonoform.plots import draw_timeline
+        from sonoform.exports.plots import draw_timeline
 
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the box that is drawn instead says as much
         title = printable(Path(result.path or "").name)

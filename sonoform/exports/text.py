@@ -11,10 +11,10 @@ from dataclasses import asdict, fields
 from pathlib import Path
 
 from sonoform import __version__
+from sonoform.batch.cache import Result, spans_of
 from sonoform.errors import SonoformError
+from sonoform.exports.timeline import clock, printable
 from sonoform.results import Event, Section, SongForm, Span
-from sonoform.store import Result, spans_of
-from sonoform.timeline import clock, printable
 
 CUE_TRACKS, CUE_FRAMES_PER_SECOND, CUE_TITLE_LENGTH = 99, 75, 80
 

@@ -14,7 +14,7 @@ from sonoform.sections.spectra import RATE, Spectra, compute_spectra
 
 def _lettered_sections(spectra: Spectra) -> list[Section]:
     # Imported here, because the default method needs none of these kernels.
-    from sonoform.inference.hhsmm import fit_hhsmm
+    from sonoform.inference.hhsmm.model import fit_hhsmm
     from sonoform.sections.beats import beat_features
     from sonoform.sections.published import timed
 

@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from sonoform.inference import fusion
-from sonoform.inference.hhsmm import DEFAULT_SETTINGS, HHSMMFit, HHSMMSettings, LabelEvidence, fit_hhsmm
+from sonoform.inference.hhsmm.model import DEFAULT_SETTINGS, HHSMMFit, HHSMMSettings, LabelEvidence, fit_hhsmm
 from sonoform.inference.semimarkov import Segment
 from sonoform.results import Section, Span
 from sonoform.sections.features import HOP, average_frames

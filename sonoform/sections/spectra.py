@@ -6,7 +6,8 @@ from functools import cache
 
 import numpy as np
 import torch
-from torchaudio.functional import melscale_fbanks
+
+from sonoform import filterbank
 
 RATE = 16_000
 MEL_BANDS, MEL_FFT, MEL_HOP = 128, 1024, 320
@@ -34,7 +35,7 @@ class Spectra:
 
 @cache
 def _filters() -> tuple[torch.Tensor, torch.Tensor]:
-    mel = melscale_fbanks(MEL_FFT // 2 + 1, 30.0, 7600.0, MEL_BANDS, RATE, mel_scale="slaney")
+    mel = filterbank.mel_filters(MEL_FFT, RATE, MEL_BANDS, 30.0, 7600.0)
     pitches = LOWEST_PITCH + (torch.arange(PITCHES * 3) - 1) / 3
     centres = 440 * 2 ** ((pitches - 69) / 12)
     bin_width = RATE / PITCH_FFT

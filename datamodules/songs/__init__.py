@@ -1,0 +1,1 @@
+"""Annotated songs for the labeler."""

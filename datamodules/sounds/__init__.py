@@ -1,0 +1,1 @@
+"""Everyday sounds for the captioners."""

@@ -1,0 +1,1 @@
+"""The hierarchical hidden semi-Markov model of song form."""

@@ -1,0 +1,1 @@
+"""What every experiment shares: settings, run folders, checkpoints, tracking and reports."""

@@ -1,0 +1,5 @@
+"""The `sonoform` command."""
+
+from sonoform.cli.arguments import main
+
+__all__ = ["main"]

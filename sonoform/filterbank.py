@@ -1,0 +1,47 @@
+"""The mel filter bank. Analysing does without torchaudio, which fails beside another build of torch."""
+
+import math
+
+import torch
+
+# Slaney's mel scale is linear up to 1 kHz and logarithmic above.
+KNEE_HERTZ = 1000.0
+KNEE_MELS = 15.0
+LOG_STEP = math.log(6.4) / 27
+
+
+def _hertz_to_mels(hertz: float) -> float:
+    if hertz < KNEE_HERTZ:
+        return hertz * KNEE_MELS / KNEE_HERTZ
+    return KNEE_MELS + math.log(hertz / KNEE_HERTZ) / LOG_STEP
+
+
+def _mels_to_hertz(mels: torch.Tensor) -> torch.Tensor:
+    linear = mels * (KNEE_HERTZ / KNEE_MELS)
+    logarithmic = KNEE_HERTZ * torch.exp(LOG_STEP * (mels - KNEE_MELS))
+    return torch.where(mels < KNEE_MELS, linear, logarithmic)
+
+
+def mel_filters(
+    fft_size: int, rate: int, bands: int, lowest: float, highest: float, equal_area: bool = False
+) -> torch.Tensor:
+    """Triangular filters, evenly spaced on Slaney's mel scale.
+
+    Args:
+        fft_size: Samples in a frame of the spectrogram.
+        rate: The sample rate in Hz.
+        bands: The number of filters.
+        lowest: Where the first filter starts, in Hz.
+        highest: Where the last filter ends, in Hz.
+        equal_area: Scale each filter to an area of 1, not to a peak of 1.
+
+    Returns:
+        (fft_size // 2 + 1, bands) weights.
+    """
+    edges = _mels_to_hertz(torch.linspace(_hertz_to_mels(lowest), _hertz_to_mels(highest), bands + 2))
+    left, centre, right = edges[:-2], edges[1:-1], edges[2:]
+    frequencies = torch.linspace(0, rate // 2, fft_size // 2 + 1)[:, None]
+    rising = (frequencies - left) / (centre - left)
+    falling = (right - frequencies) / (right - centre)
+    filters = torch.minimum(rising, falling).clamp(min=0)
+    return filters * (2 / (right - left)) if equal_area else filters

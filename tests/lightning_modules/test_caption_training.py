@@ -1,0 +1,119 @@
+"""Tiny real runs of both captioners."""
+
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+
+from sonoform.captions import RATE
+from sonoform.captions.analysis import Captioner
+from sonoform.datamodules.sounds.demo import demo_sound
+from sonoform.errors import SonoformError
+from sonoform.lightning_modules.captioner.module import CaptionerModule
+from sonoform.lightning_modules.runner.experiment import Experiment, train
+from tests.media import save_audio
+
+TINY = {
+    "trainer": {"max_epochs": 2, "logger": False, "accelerator": "cpu", "precision": "32-true"},
+    "data": {"train_size": 8, "validation_size": 5, "test_size": 4, "batch_size": 4, "workers": 0},
+    "model": {"hidden": 16, "identify_epochs": 1, "views": 1, "encoders": ["texture"]},
+    "evaluation": {"condition_size": 1, "examples": 1},
+}
+
+
+def arguments(runs, config, *more):
+    tiny = [f"--{part}.{key}={value}" for part, keys in TINY.items() for key, value in keys.items()]
+    return ["--data=demo", "--data.classes=[beep,drum]", f"--config={config}", f"--runs={runs}", *tiny, *more]
+
+
+def weights(run):
+    return torch.load(run.last, weights_only=True)["state_dict"]
+
+
+@pytest.mark.parametrize("config", ["reference", "timed"])
+def test_a_broken_run_resumes_to_the_same_weights(tmp_path, monkeypatch, config):
+    whole = train("captioner", arguments(tmp_path / "whole", config))
+    broken = arguments(tmp_path / "broken", config, "--data.workers=1")
+    step = CaptionerModule.training_step
+
+    def failing(self, batch):
+        if self.global_step == 3:
+            raise MemoryError
+        return step(self, batch)
+
+    with monkeypatch.context() as patch, pytest.raises(MemoryError):
+        patch.setattr(CaptionerModule, "training_step", failing)
+        train("captioner", broken)
+    resumed = train("captioner", broken)
+    torch.testing.assert_close(weights(resumed), weights(whole), rtol=0, atol=0)
+    metrics = json.loads(resumed.metrics.read_text())
+    assert metrics == json.loads(whole.metrics.read_text())
+    assert {"exact_match", "unordered_match", "insertions", "deletions", "substitutions"} < metrics.keys()
+    assert {"confusion.png", "example0.wav", "by_events.csv"} < {path.name for path in whole.folder.iterdir()}
+
+
+@pytest.mark.parametrize("config", ["reference", "timed"])
+def test_mixed_precision_trains(tmp_path, monkeypatch, config):
+    monkeypatch.setattr(torch.backends.mkldnn, "enabled", False)  # it has no bf16 LSTM for many CPUs
+    half = ["--trainer.precision=bf16-mixed", "--trainer.max_epochs=1", "--evaluation.condition_size=0"]
+    small = ["--data.seconds=2", "--data.train_size=4", "--data.validation_size=1", "--data.test_size=1"]
+    pretrained = ["--model.cnn=timm/resnet18.a1_in1k", "--model.identify_epochs=0", "--data.batch_size=2"]
+    run = train("captioner", arguments(tmp_path, config, *half, *small, *pretrained))
+    assert all(tensor.isfinite().all() for tensor in weights(run).values())
+    moments = torch.load(run.last, weights_only=True)["optimizer_states"][0]["state"].values()
+    assert all(moment["exp_avg"].any() for moment in moments)
+
+
+def test_two_processes_train_and_validate_like_one(tmp_path):
+    start = ["--model.init_from=shipped", "--data.validation_size=9"]
+    two = [*start, "--trainer.devices=2", "--trainer.strategy=ddp"]
+    command = [
+        sys.executable,
+        "-m",
+        "sonoform",
+        "train-captioner",
+        *arguments(tmp_path / "two", "timed", *two),
+    ]
+    subprocess.run(command, check=True, timeout=600)
+    [folder] = (tmp_path / "two").iterdir()
+    callbacks = torch.load(folder / "last.ckpt", weights_only=True)["callbacks"].values()
+    [best] = [state["best_score"] for state in callbacks if "best_score" in state]
+    one = Experiment("captioner", arguments(tmp_path / "one", "timed", *start, f"--checkpoint={folder}"))
+    one.complete()
+    assert 0 < best < 1
+    assert one.trainer.callback_metrics["val/score"] == pytest.approx(best)
+    assert json.loads((folder / "metrics.json").read_text()) | {"experiment": ""} == json.loads(
+        one.run.metrics.read_text()
+    ) | {"experiment": ""}
+
+
+def test_the_reference_learns_to_write_and_works_as_a_model(tmp_path):
+    more = ["--data.train_size=320", "--model.hidden=32", "--model.identify_epochs=0", "--model.lang=en"]
+    run = train("captioner", arguments(tmp_path, "reference", *more, "--model.learning_rate=0.01"))
+    captioner = Captioner(run.folder, "ja")
+    result = captioner([np.concatenate([demo_sound("drum", 99), demo_sound("beep", 99)])[None]])
+    assert result.caption.startswith("Drum の後に Beep")
+    assert captioner([np.zeros((1, RATE), "f")]).events == ()
+    with pytest.raises(SonoformError, match="at most 60 s"):
+        captioner([np.ones((1, 61 * RATE), "f")])
+
+
+def test_a_users_classes_on_the_shipped_segmenter(tmp_path):
+    for name, label in (("my alarm", "telephone"), ("太鼓", "drum"), ("stranger", "rain")):
+        for take in range(6):
+            save_audio(tmp_path / "clips" / name / f"{take}.flac", 0.5 * demo_sound(label, take), RATE)
+    own = [
+        "--data=clips",
+        f"--root={tmp_path / 'clips'}",
+        "--data.classes=null",
+        "--data.left_out=[stranger]",
+    ]
+    run = train("captioner", arguments(tmp_path / "runs", "fine-tune", *own, "--model.views=3"))
+    sounds = [demo_sound("drum", 99), np.zeros(RATE // 4, "f"), demo_sound("telephone", 99)]
+    result = Captioner(run.folder)([np.concatenate(sounds)[None]])
+    assert result.caption == "太鼓 is heard, then my alarm is heard."
+    assert result.events[1].start == pytest.approx(len(sounds[0]) / RATE + 0.25, abs=0.2)
+    assert json.loads(run.metrics.read_text())["left_out"][0]["clips"] == 6

@@ -1,0 +1,102 @@
+import numpy as np
+import pytest
+import torch
+
+from sonoform.datamodules.songs.singing import sing
+from sonoform.datamodules.songs.sources.demo import demo_audio
+from sonoform.sections import repetition
+from sonoform.sections.features import CHROMA, FORM_COLUMNS, VOICE, average_frames, form_features
+from sonoform.sections.networks import BiLSTM, FormLabeler, MelLabeler
+from sonoform.sections.spectra import RATE, compute_spectra
+
+
+def random_frames(*shape):
+    return torch.rand(*shape, generator=torch.Generator().manual_seed(0))
+
+
+@pytest.mark.parametrize(
+    ("network", "columns"),
+    [
+        (lambda: MelLabeler(3, 8), 128),
+        (lambda: FormLabeler(3, 16, 2, "lstm", 0.1, members=2), FORM_COLUMNS),
+        (lambda: FormLabeler(3, 16, 2, "transformer", 0.1), FORM_COLUMNS),
+    ],
+)
+@torch.no_grad()
+def test_padding_and_neighbours_in_a_batch_change_nothing(network, columns):
+    network, frames, lengths = network().eval(), random_frames(3, 320, columns), torch.tensor([301, 77, 1])
+    together = network(frames, lengths)
+    for song, length in enumerate(lengths):
+        alone = network(frames[song : song + 1, :length], length[None])
+        for one, many in zip(alone, together, strict=True):
+            if one is not None:
+                torch.testing.assert_close(one[:, 0], many[:, song, :length], atol=1e-4, rtol=1e-4)
+
+
+def test_the_batched_graph_of_a_gpu_is_the_graph_of_each_song():
+    frames, lengths = random_frames(2, 448, FORM_COLUMNS), torch.tensor([448, 301])
+    for batched, single in zip(
+        repetition._graph(frames, lengths), repetition.build_graph(frames, lengths), strict=True
+    ):
+        torch.testing.assert_close(batched[1, :151], single[1, :151], atol=1e-4, rtol=1e-4)
+
+
+def test_two_one_way_lstms_equal_a_packed_bidirectional_one():
+    ours, packed = BiLSTM(4, 5), torch.nn.LSTM(4, 5, batch_first=True, bidirectional=True)
+    reverse = {f"{name}_reverse": weight for name, weight in ours.backward.state_dict().items()}
+    packed.load_state_dict(ours.onward.state_dict() | reverse)
+    frames = random_frames(2, 9, 4)
+    torch.testing.assert_close(ours(frames, torch.tensor([9, 6]))[1, :6], packed(frames[1:, :6])[0][0])
+
+
+def test_edges_are_mean_similarities_along_the_links_diagonal():
+    views = [random_frames(1, 64, 3 + view) for view in range(repetition.VIEWS)]
+    columns = torch.randint(64, (1, 32, 2), generator=torch.Generator().manual_seed(0))
+    edges = repetition._Diagonals(views).along(columns)[0].unflatten(2, (repetition.VIEWS, -1))
+    cuts = repetition.CUTS
+    for node, link, view in ((0, 0, 0), (13, 1, 2), (31, 0, 4)):
+        x, column = torch.nn.functional.pad(views[view][0], (0, 0, 70, 70)), columns[0, node, link]
+        for window in range(len(cuts) - 1):
+            steps = 70 + torch.arange(2 * cuts[window], 2 * cuts[window + 1])
+            # A pair of frames counts only if its first is inside the song.
+            whole = (column + steps - steps % 2 >= 70)[:, None]
+            expected = (x[2 * node + steps] * x[column + steps] * whole).sum() / (len(steps) / 2)
+            assert edges[node, link, view, window] == pytest.approx(float(expected), abs=1e-4)
+
+
+@pytest.mark.parametrize(("semitones", "link"), [(0, 0), (2, 12)])
+def test_a_repeat_is_linked_even_in_another_key(semitones, link):
+    frames = random_frames(1, 600, FORM_COLUMNS)
+    frames[0, 401:501] = frames[0, 100:200]
+    frames[0, 401:501, CHROMA] = frames[0, 401:501, CHROMA].view(100, 2, 12).roll(semitones, 2).flatten(1)
+    targets = repetition.build_graph(frames, torch.tensor([600])).targets
+    assert targets[0, 60:80, link].tolist() == list(range(210, 230))
+
+
+def test_spectra_depend_on_neither_blocks_nor_level():
+    samples = demo_audio(0)[: 21 * RATE + 7]
+    whole, pieces = compute_spectra([samples]), compute_spectra(np.array_split(samples / 50, 13))
+    assert whole.duration == pieces.duration == len(samples) / RATE
+    np.testing.assert_allclose(whole.mel, pieces.mel, atol=1e-2)
+    np.testing.assert_allclose(whole.thirds, pieces.thirds, atol=1e-2)
+
+
+def test_chroma_names_the_notes_of_a_mistuned_chord_and_not_their_overtones():
+    time = np.arange(2 * RATE) / RATE
+    notes = [440 * 2 ** ((semitones + 0.3) / 12) for semitones in (-9, -5, -2)]  # C, E and G
+    chord = sum(0.7**n * np.sin(2 * np.pi * (n + 1) * hertz * time) for hertz in notes for n in range(6))
+    treble = form_features(compute_spectra([chord]))[5, 12:24]
+    assert sorted(np.argsort(treble)[-3:]) == [3, 7, 10]
+
+
+def test_the_shipped_detector_hears_a_voice_over_a_band():
+    band = demo_audio(1)[30 * RATE : 46 * RATE]
+    voice, singing = sing(np.random.default_rng(12345), 16)
+    mixed = band / band.std() + voice / voice.std()
+    assert form_features(compute_spectra([mixed]))[singing[20::40], VOICE].mean() > 0.3
+    assert form_features(compute_spectra([band]))[:, VOICE].mean() < -0.5
+
+
+def test_frames_are_averaged_by_their_share_of_the_time():
+    values = np.array([[0.0], [4.0], [8.0]])
+    assert average_frames(values, np.array([0, 1.5, 2.5, 9])).ravel() == pytest.approx([4 / 3, 6, 8])

@@ -1,0 +1,15 @@
+import pytest
+import torch
+from torchaudio.functional import melscale_fbanks
+
+from sonoform.filterbank import mel_filters
+
+
+@pytest.mark.parametrize(
+    ("size", "bands", "lowest", "highest", "equal_area"),
+    [(1024, 128, 30, 7600, False), (400, 80, 0, 8000, True), (256, 32, 0, 8000, False)],
+)
+def test_the_filters_are_torchaudios(size, bands, lowest, highest, equal_area):
+    norm = "slaney" if equal_area else None
+    expected = melscale_fbanks(size // 2 + 1, lowest, highest, bands, 16_000, norm, "slaney")
+    torch.testing.assert_close(mel_filters(size, 16_000, bands, lowest, highest, equal_area), expected)
