@@ -5,7 +5,6 @@ import html
 import io
 import json
 import os
-import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, fields
 from pathlib import Path
@@ -17,10 +16,48 @@ from sonoform.exports.timeline import clock, printable
 from sonoform.results import Event, Section, SongForm, Span
 
 CUE_TRACKS, CUE_FRAMES_PER_SECOND, CUE_TITLE_LENGTH = 99, 75, 80
+FORMULA_SIGNS = ("=", "+", "-", "@")
+
+
+def lab_text(spans: Iterable[Span]) -> str:
+    """The text of a `.lab` file.
+
+    Args:
+        spans: What to write, with times in seconds.
+
+    Returns:
+        A line for each span: its start and end to the millisecond, and its label, separated by tabs.
+    """
+    return "".join(f"{span.start:.3f}\t{span.end:.3f}\t{printable(span.label)}\n" for span in spans)
+
+
+def _as_plain_cell(cell: object) -> object:
+    """A spreadsheet would run text that starts like a formula. A negative number is left as it is."""
+    if not isinstance(cell, str):
+        return cell
+    text = printable(cell)
+    return f"'{text}" if text.lstrip().startswith(FORMULA_SIGNS) else text
+
+
+def csv_text(header: Sequence[str], rows: Iterable[Iterable[object]]) -> str:
+    """A table for spreadsheets, in which no cell is a formula.
+
+    Args:
+        header: The names of the columns.
+        rows: The cells of each row: text, numbers, or None for an empty cell.
+
+    Returns:
+        Comma-separated values, with one line for the header and one for each row.
+    """
+    sheet = io.StringIO()
+    writer = csv.writer(sheet, lineterminator="\n")
+    for row in (header, *rows):
+        writer.writerow(map(_as_plain_cell, row))
+    return sheet.getvalue()
 
 
 def _lab(result: Result) -> str:
-    return "".join(f"{s.start:.3f}\t{s.end:.3f}\t{printable(s.label)}\n" for s in spans_of(result))
+    return lab_text(spans_of(result))
 
 
 def _jams(result: Result) -> str:
@@ -55,18 +92,9 @@ def _jams(result: Result) -> str:
     )
 
 
-def _sheet(header: Sequence[str], rows: Iterable[Iterable[object]]) -> str:
-    def as_text(cell: object) -> object:  # a spreadsheet would run a cell that starts like a formula
-        return re.sub(r"^(?=\s*[=+\-@])", "'", printable(cell)) if isinstance(cell, str) else cell
-
-    sheet = io.StringIO()
-    csv.writer(sheet, lineterminator="\n").writerows([header, *(map(as_text, row) for row in rows)])
-    return sheet.getvalue()
-
-
 def _csv(result: Result) -> str:
     header = [field.name for field in fields(Section if isinstance(result, SongForm) else Event)]
-    return _sheet(header, (asdict(span).values() for span in spans_of(result)))
+    return csv_text(header, (asdict(span).values() for span in spans_of(result)))
 
 
 def _reaper(result: Result) -> str:
@@ -74,7 +102,7 @@ def _reaper(result: Result) -> str:
         (f"R{number}", s.label, clock(s.start, 3), clock(s.end, 3), clock(s.end - s.start, 3))
         for number, s in enumerate(spans_of(result), 1)
     )
-    return _sheet(["#", "Name", "Start", "End", "Length"], rows)
+    return csv_text(["#", "Name", "Start", "End", "Length"], rows)
 
 
 def _vtt(result: Result) -> str:
