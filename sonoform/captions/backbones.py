@@ -1,123 +1,175 @@
-"""The first layers of ResNet-18 and of Whisper, and how to get their weights.
+"""The first layers of ResNet-18 and of Whisper.
 
 Early layers know more about everyday sound than late ones, so only those are built and read. They are written
-out here because importing timm or transformers takes longer than captioning ten minutes of audio.
+out here because importing timm or transformers takes longer than captioning ten minutes of audio. Attributes
+have the names that the published weights use.
 """
 
-from pathlib import Path
-
 import torch
-from huggingface_hub import hf_hub_download, try_to_load_from_cache
-from safetensors import SafetensorError, safe_open
 from torch import nn
 from torch.nn import functional
 
-from sonoform.errors import SonoformError
+from sonoform.captions.hub import read_tensors
+
+RESNET_STEM_CHANNELS = 64
+RESNET_BLOCKS_PER_LAYER = 2  # each new layer doubles the channels and halves both axes
+WHISPER_HEAD_SIZE = 64
+WHISPER_POSITIONS = 1500  # 30 s, in frames of 20 ms
+WHISPER_EXPANSION = 4  # hidden units of a feed-forward block for each unit of the stream
 
 
-def hub_file(model: str, name: str) -> Path:
-    """A file of a model in a local folder or on the Hugging Face hub, from which it is downloaded once."""
-    if Path(model).is_dir() or Path(model).is_absolute():
-        if not Path(model, name).is_file():
-            raise SonoformError(f"{Path(model, name)}: the encoder needs this file, which is not there")
-        return Path(model, name)
-    try:
-        cached = try_to_load_from_cache(model, name)
-        return Path(cached if isinstance(cached, str) else hf_hub_download(model, name))
-    except Exception as error:  # the hub's client raises its own errors and those of its HTTP library
-        raise SonoformError(
-            f"cannot download the encoder {model} from huggingface.co ({type(error).__name__}); it is needed "
-            "once, so go online, or set HF_HOME to a cache that has it"
-        ) from error
+class _BasicBlock(nn.Module):
+    """Two 3 x 3 convolutions and a shortcut around them."""
 
-
-def _read(model: str, sources: dict[str, str]) -> dict[str, torch.Tensor]:
-    """Only the named tensors of a model. `sources` maps our names to the file's."""
-    path = hub_file(model, "model.safetensors")
-    try:
-        with safe_open(path, "pt") as file:
-            return {ours: file.get_tensor(theirs) for ours, theirs in sources.items()}
-    except SafetensorError as error:
-        raise SonoformError(f"{path}: damaged, or not the layers asked for ({error})") from error
-
-
-class _Block(nn.Module):
-    def __init__(self, before: int, after: int) -> None:
+    def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()
-        stride = after // before
-        self.conv1, self.bn1 = nn.Conv2d(before, after, 3, stride, 1, bias=False), nn.BatchNorm2d(after)
-        self.conv2, self.bn2 = nn.Conv2d(after, after, 3, 1, 1, bias=False), nn.BatchNorm2d(after)
+        stride = outputs // inputs
+        self.conv1 = nn.Conv2d(inputs, outputs, 3, stride=stride, padding=1, bias=False)
+        self.bn1 = nn.BatchNorm2d(outputs)
+        self.conv2 = nn.Conv2d(outputs, outputs, 3, padding=1, bias=False)
+        self.bn2 = nn.BatchNorm2d(outputs)
         self.downsample = nn.Sequential()
         if stride > 1:
-            self.downsample.extend([nn.Conv2d(before, after, 1, stride, bias=False), nn.BatchNorm2d(after)])
+            self.downsample.append(nn.Conv2d(inputs, outputs, 1, stride=stride, bias=False))
+            self.downsample.append(nn.BatchNorm2d(outputs))
 
     def forward(self, image: torch.Tensor) -> torch.Tensor:
-        change = self.bn2(self.conv2(self.bn1(self.conv1(image)).relu_()))
-        return change.add_(self.downsample(image)).relu_()
+        residual = self.bn1(self.conv1(image)).relu_()
+        residual = self.bn2(self.conv2(residual))
+        return residual.add_(self.downsample(image)).relu_()
 
 
 class ResNet(nn.Module):
-    """The first `depth` of ResNet-18's eight blocks, for a one-channel image."""
+    """The start of ResNet-18, for a one-channel image. Its weights are random until `load`.
+
+    Args:
+        depth: How many of the eight blocks to build.
+    """
 
     def __init__(self, depth: int) -> None:
         super().__init__()
-        self.conv1, self.bn1 = nn.Conv2d(1, 64, 7, 2, 3, bias=False), nn.BatchNorm2d(64)
-        widths = [64, *(64 << index // 2 for index in range(depth))]
-        self.blocks = nn.ModuleList(_Block(widths[index], widths[index + 1]) for index in range(depth))
+        self.conv1 = nn.Conv2d(1, RESNET_STEM_CHANNELS, 7, stride=2, padding=3, bias=False)
+        self.bn1 = nn.BatchNorm2d(RESNET_STEM_CHANNELS)
+        self.blocks = nn.ModuleList()
+        inputs = RESNET_STEM_CHANNELS
+        for index in range(depth):
+            outputs = RESNET_STEM_CHANNELS * 2 ** (index // RESNET_BLOCKS_PER_LAYER)
+            self.blocks.append(_BasicBlock(inputs, outputs))
+            inputs = outputs
 
     def load(self, model: str) -> None:
-        """Take the weights of one of timm's ResNet-18 models."""
+        """Take the weights of one of timm's ResNet-18 models.
+
+        Args:
+            model: A local folder or a name on the hub.
+        """
         sources = {name: name for name in self.state_dict()}
         for index, block in enumerate(self.blocks):
+            layer, place = divmod(index, RESNET_BLOCKS_PER_LAYER)
             for name in block.state_dict():
-                sources[f"blocks.{index}.{name}"] = f"layer{index // 2 + 1}.{index % 2}.{name}"
-        weights = _read(model, sources)
-        self.load_state_dict(weights | {"conv1.weight": weights["conv1.weight"].sum(1, keepdim=True)})
+                sources[f"blocks.{index}.{name}"] = f"layer{layer + 1}.{place}.{name}"
+        weights = read_tensors(model, sources)
+        # The sum over the colours gives what the original gives for a grey image.
+        weights["conv1.weight"] = weights["conv1.weight"].sum(1, keepdim=True)
+        self.load_state_dict(weights)
 
     def stages(self, image: torch.Tensor) -> list[torch.Tensor]:
-        """(batch, 1, bands, frames) to each block's (batch, channels, bands, frames)."""
+        """The output of every block.
+
+        Args:
+            image: (batch, 1, bands, frames).
+
+        Returns:
+            For each block (batch, channels, bands / stride, frames / stride). The first two blocks have 64
+            channels and a stride of 4, and both double every two blocks.
+        """
         image = self.conv1(image).contiguous(memory_format=torch.channels_last)
-        image = functional.max_pool2d(self.bn1(image), 3, 2, 1).relu_()
-        return [image := block(image) for block in self.blocks]
+        # Pooling before the ReLU gives the same result, and leaves it a quarter of the work.
+        image = functional.max_pool2d(self.bn1(image), 3, stride=2, padding=1).relu_()
+        outputs = []
+        for block in self.blocks:
+            image = block(image)
+            outputs.append(image)
+        return outputs
 
     def forward(self, image: torch.Tensor) -> torch.Tensor:
+        """The last of `stages`, for an image of shape (batch, 1, bands, frames)."""
         return self.stages(image)[-1]
+
+
+class _SelfAttention(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.q_proj = nn.Linear(width, width)
+        self.k_proj = nn.Linear(width, width, bias=False)
+        self.v_proj = nn.Linear(width, width)
+        self.out_proj = nn.Linear(width, width)
+
+    def forward(self, frames: torch.Tensor) -> torch.Tensor:
+        queries = _split_heads(self.q_proj(frames))
+        keys = _split_heads(self.k_proj(frames))
+        values = _split_heads(self.v_proj(frames))
+        attended = functional.scaled_dot_product_attention(queries, keys, values)
+        return self.out_proj(attended.transpose(1, 2).flatten(2))
+
+
+def _split_heads(frames: torch.Tensor) -> torch.Tensor:
+    """(batch, time, width) to (batch, heads, time, WHISPER_HEAD_SIZE)."""
+    return frames.unflatten(2, (-1, WHISPER_HEAD_SIZE)).transpose(1, 2)
 
 
 class _WhisperLayer(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
-        names = ("q_proj", "k_proj", "v_proj", "out_proj")
-        self.self_attn = nn.ModuleDict({name: nn.Linear(width, width, name != "k_proj") for name in names})
-        self.self_attn_layer_norm, self.final_layer_norm = nn.LayerNorm(width), nn.LayerNorm(width)
-        self.fc1, self.fc2 = nn.Linear(width, 4 * width), nn.Linear(4 * width, width)
+        self.self_attn = _SelfAttention(width)
+        self.self_attn_layer_norm = nn.LayerNorm(width)
+        self.final_layer_norm = nn.LayerNorm(width)
+        self.fc1 = nn.Linear(width, WHISPER_EXPANSION * width)
+        self.fc2 = nn.Linear(WHISPER_EXPANSION * width, width)
 
     def forward(self, frames: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         """The stream after attention, and the hidden units that `fc2` has yet to add to it."""
-        *projections, out = self.self_attn.values()
-        normal = self.self_attn_layer_norm(frames)
-        heads = [project(normal).unflatten(2, (-1, 64)).transpose(1, 2) for project in projections]
-        frames = frames + out(functional.scaled_dot_product_attention(*heads).transpose(1, 2).flatten(2))
-        return frames, functional.gelu(self.fc1(self.final_layer_norm(frames)))
+        frames = frames + self.self_attn(self.self_attn_layer_norm(frames))
+        hidden = functional.gelu(self.fc1(self.final_layer_norm(frames)))
+        return frames, hidden
 
 
 class Whisper(nn.Module):
-    """The first `depth` layers of a Whisper encoder, for up to 30 s and with no padding to that length."""
+    """The start of a pretrained Whisper encoder, for up to 30 s and with no padding to that length.
+
+    Args:
+        model: A local folder or a name on the hub.
+        bands: The mel bands that it reads: `num_mel_bins` in its config.
+        width: The size of its stream: `d_model` in its config.
+        depth: How many of its layers to build.
+    """
 
     def __init__(self, model: str, bands: int, width: int, depth: int) -> None:
         super().__init__()
-        self.conv1, self.conv2 = nn.Conv1d(bands, width, 3, 1, 1), nn.Conv1d(width, width, 3, 2, 1)
-        self.embed_positions = nn.Embedding(1500, width)
+        self.conv1 = nn.Conv1d(bands, width, 3, padding=1)
+        self.conv2 = nn.Conv1d(width, width, 3, stride=2, padding=1)
+        self.embed_positions = nn.Embedding(WHISPER_POSITIONS, width)
         self.layers = nn.ModuleList(_WhisperLayer(width) for _ in range(depth))
-        self.load_state_dict(_read(model, {name: f"model.encoder.{name}" for name in self.state_dict()}))
+        sources = {name: f"model.encoder.{name}" for name in self.state_dict()}
+        self.load_state_dict(read_tensors(model, sources))
 
     def forward(self, mel: torch.Tensor) -> list[torch.Tensor]:
-        """(batch, bands, frames) to the stem's output and each layer's hidden units, (batch, time, units)."""
-        found = [functional.gelu(self.conv2(functional.gelu(self.conv1(mel)))).transpose(1, 2).contiguous()]
-        frames = found[0] + self.embed_positions.weight[: found[0].shape[1]]
+        """Encode a log mel spectrogram.
+
+        Args:
+            mel: (batch, bands, frames), with a frame every 10 ms.
+
+        Returns:
+            The stem's output, (batch, frames / 2, width), then each layer's hidden feed-forward units,
+            (batch, frames / 2, 4 * width).
+        """
+        stem = functional.gelu(self.conv1(mel))
+        stem = functional.gelu(self.conv2(stem)).transpose(1, 2).contiguous()
+        outputs = [stem]
+        frames = stem + self.embed_positions.weight[: stem.shape[1]]
         for layer in self.layers:
             frames, hidden = layer(frames)
-            found.append(hidden)
-            if layer is not self.layers[-1]:
+            outputs.append(hidden)
+            if layer is not self.layers[-1]:  # nothing reads the stream after the last layer
                 frames = frames + layer.get_submodule("fc2")(hidden)
-        return found
+        return outputs

@@ -10,44 +10,61 @@ from sonoform.captions import RATE
 from sonoform.captions.encoders import load_encoder
 from sonoform.errors import SonoformError
 
-HEARD = 6 * RATE  # of a longer sound, only the start is heard
-MARGIN = RATE // 20
+LONGEST_INPUT = 6 * RATE  # samples; of a longer sound, only the start is heard
+MARGIN = RATE // 20  # samples of silence on either side
 GRAIN = RATE // 10  # lengths are rounded up to this, since convolutions are planned anew for each length
 RIDGE = 0.015
 RARE_BONUS = 0.02  # a ridge fit favours the classes that have many clips; this takes some of that back
 NOISE_HANDICAP = 0.15  # made-up noise is easy to know, so it must win clearly against rain or a fan
-STRANGERS = 0.1  # the share of sounds that confidences expect to be outside the vocabulary
+UNKNOWN_PRIOR = 0.1  # the share of sounds that confidences expect to be outside the vocabulary
+TINY = 1e-30
 
 
 class Classifier(nn.Module):
-    """Probabilities of `classes` classes and, last, of steady noise. The rest of 1 is "none of these"."""
+    """A linear classifier on the vectors of frozen encoders.
 
-    centre: torch.Tensor
-    scale: torch.Tensor
-    weight: torch.Tensor
-    bias: torch.Tensor
-    checksum: torch.Tensor
-    recall: torch.Tensor  # for each class, the share of its clips named rightly with their recording left out
+    Args:
+        classes: How many there are. Steady noise is added as one more.
+        encoders: Names for `load_encoder`.
+    """
+
+    centre: torch.Tensor  # (features,)
+    scale: torch.Tensor  # (features,)
+    weight: torch.Tensor  # (features, classes + 1)
+    bias: torch.Tensor  # (classes + 1,)
+    recall: torch.Tensor  # (classes + 1,) the share of clips named rightly with their recording left out
+    checksum: torch.Tensor  # (encoders,) of the encoders that the weights were fitted for
 
     def __init__(self, classes: int, encoders: Sequence[str]) -> None:
         super().__init__()
+        self.names = list(encoders)
         # A tuple is no submodule, which keeps other people's weights out of checkpoints and model files.
         self.encoders = tuple(load_encoder(name).eval().requires_grad_(False) for name in encoders)
-        self.names, self.encoders_device = list(encoders), torch.device("cpu")
-        self.sizes = [len(vector) for vector in self._encode(torch.zeros(1, 1, 2 * GRAIN))]
-        self.register_buffer("centre", torch.zeros(sum(self.sizes)))
-        self.register_buffer("scale", torch.ones(sum(self.sizes)))
-        self.register_buffer("weight", torch.zeros(sum(self.sizes), classes + 1))
+        self.encoders_device = torch.device("cpu")
+        silence = torch.zeros(1, 1, 2 * GRAIN)
+        self.sizes = [len(vector) for vector in self._encode(silence)]
+        features = sum(self.sizes)
+        self.register_buffer("centre", torch.zeros(features))
+        self.register_buffer("scale", torch.ones(features))
+        self.register_buffer("weight", torch.zeros(features, classes + 1))
         self.register_buffer("bias", torch.zeros(classes + 1))
         self.register_buffer("recall", torch.zeros(classes + 1))
         self.register_buffer("checksum", self._checksum())
 
     def _checksum(self) -> torch.Tensor:
-        firsts = [[float(x.flatten()[0]) for x in encoder.parameters()] for encoder in self.encoders]
-        return torch.tensor([sum(values, 0.0) for values in firsts])
+        """For each encoder, the sum of the first number of each of its tensors."""
+        sums = []
+        for encoder in self.encoders:
+            firsts = [float(tensor.flatten()[0]) for tensor in encoder.parameters()]
+            sums.append(sum(firsts, 0.0))
+        return torch.tensor(sums)
 
     def check_encoders(self) -> None:
-        """Refuse encoders that are not the ones for which the loaded weights were fitted."""
+        """Check that the encoders are the ones for which the loaded weights were fitted.
+
+        Raises:
+            SonoformError: One of them has other weights now.
+        """
         for name, now, then in zip(self.names, self._checksum(), self.checksum, strict=True):
             if not torch.isclose(now, then, atol=1e-4):
                 raise SonoformError(f"the encoder {name} is not the one that this model was trained with")
@@ -57,15 +74,26 @@ class Classifier(nn.Module):
 
     @torch.no_grad()
     def features(self, samples: np.ndarray) -> torch.Tensor:
-        """Every encoder's vectors for one mono sound, joined."""
-        samples, device = samples[:HEARD], self.weight.device
-        samples = np.pad(samples / (np.abs(samples).max() + 1e-30), (MARGIN, MARGIN + -len(samples) % GRAIN))
-        if self.encoders_device != device:
+        """Encode one sound.
+
+        Args:
+            samples: (samples,) at `RATE`, of any level.
+
+        Returns:
+            (features,): every encoder's vectors, joined.
+        """
+        device = self.weight.device
+        if self.encoders_device != device:  # they are no submodules, so `to` has left them behind
             self.encoders_device = device
             for encoder in self.encoders:
                 encoder.to(device)
+
+        samples = samples[:LONGEST_INPUT]
+        samples = samples / (np.abs(samples).max() + TINY)
+        samples = np.pad(samples, (MARGIN, MARGIN + -len(samples) % GRAIN))
+        audio = torch.from_numpy(samples).to(device)[None, None]
         with torch.autocast(device.type, enabled=False):
-            return torch.cat(self._encode(torch.from_numpy(samples).to(device)[None, None]))
+            return torch.cat(self._encode(audio))
 
     def _normalise(self, features: torch.Tensor) -> torch.Tensor:
         """Standardise, and give each encoder's each vector the same share of a length of 1."""
@@ -75,8 +103,17 @@ class Classifier(nn.Module):
         return features
 
     def forward(self, samples: np.ndarray) -> np.ndarray:
+        """Classify one sound.
+
+        Args:
+            samples: (samples,) at `RATE`, of any level.
+
+        Returns:
+            (classes + 1,) probabilities, with steady noise last. The rest of 1 is "none of these".
+        """
         logits = self._normalise(self.features(samples)) @ self.weight + self.bias
-        return _with_none(logits.float()).softmax(0)[:-1].cpu().numpy()
+        probabilities = _with_none(logits.float()).softmax(0)
+        return probabilities[:-1].cpu().numpy()
 
     def fit(
         self, features: torch.Tensor, classes: torch.Tensor, recordings: torch.Tensor, views: int
@@ -115,6 +152,7 @@ class Classifier(nn.Module):
 
 
 def _with_none(logits: torch.Tensor) -> torch.Tensor:
+    """Append the logit of "none of these", which is always 0."""
     return nn.functional.pad(logits, (0, 1))
 
 
@@ -124,7 +162,7 @@ def _calibrate(scores: torch.Tensor, classes: torch.Tensor, strangers: torch.Ten
     def loss(sharpness: float, floor: float) -> float:
         known = nn.functional.cross_entropy(_with_none(sharpness * scores - floor), classes)
         unknown = -_with_none(sharpness * strangers - floor).log_softmax(1)[:, -1].mean()
-        return float((1 - STRANGERS) * known + STRANGERS * unknown)
+        return float((1 - UNKNOWN_PRIOR) * known + UNKNOWN_PRIOR * unknown)
 
     grid = [(sharpness, sharpness * level / 50) for sharpness in range(4, 25, 2) for level in range(-5, 26)]
     return min(grid, key=lambda pair: loss(*pair))

@@ -5,33 +5,70 @@ import numpy as np
 from sonoform.captions import RATE
 
 EAR_DELAY = 0.00066  # seconds between the channels for a sound at 90 degrees
-FRAME = 512
+FRAME = 512  # samples
+CODEC_ERROR = 1e-3  # the share of its power by which a codec may set two copies of a channel apart
 FAINT_CUE = 3.0  # degrees under which a cue is taken to be missing, as the delay is from a mixing desk
-SINES = np.linspace(-1.5, 1.5, 601)  # delays, in units of EAR_DELAY
-STEERING = np.exp(2j * np.pi * EAR_DELAY * SINES[:, None] * np.fft.rfftfreq(FRAME, 1 / RATE))
+WHITENING = 0.7  # 0 is plain cross-correlation, and 1 is GCC-PHAT
+TIE_BREAK = 0.02  # the correlation that a delay loses for each unit by which it disagrees with the level
+LEAST_CORRELATION = 0.5  # under which no delay is believed
+TINY = 1e-30
+
+# The delays that are tried, in units of EAR_DELAY, and the phase that each gives to each frequency.
+DELAYS = np.linspace(-1.5, 1.5, 601)
+STEERING = np.exp(2j * np.pi * EAR_DELAY * DELAYS[:, None] * np.fft.rfftfreq(FRAME, 1 / RATE))
 
 
 def is_stereo(samples: np.ndarray) -> bool:
-    """Whether there are two channels that are more than copies, of either sign, within a codec's error."""
+    """Whether a recording can tell directions.
+
+    Args:
+        samples: (channels, samples).
+
+    Returns:
+        True if there are two channels that are more than copies of each other, of either sign.
+    """
     if len(samples) < 2:
         return False
-    mid, side = np.square(samples[0] + samples[1]).sum(), np.square(samples[0] - samples[1]).sum()
-    return bool(min(mid, side) > 1e-3 * max(mid, side))
+    mid = np.square(samples[0] + samples[1]).sum()
+    side = np.square(samples[0] - samples[1]).sum()
+    return bool(min(mid, side) > CODEC_ERROR * max(mid, side))
 
 
 def direction_of(samples: np.ndarray) -> float:
-    """Degrees from -90 (left) to 90 (right), for a sound of shape (2, samples)."""
-    frames = np.pad(samples, ((0, 0), (0, -samples.shape[1] % FRAME))).reshape(2, -1, FRAME)
+    """The direction of one sound: the mean of what the level and the delay say.
+
+    Args:
+        samples: (2, samples) at `RATE`, left and then right.
+
+    Returns:
+        Degrees, from -90 (left) to 90 (right).
+    """
+    padded = np.pad(samples, ((0, 0), (0, -samples.shape[1] % FRAME)))
+    frames = padded.reshape(2, -1, FRAME)
     left, right = np.fft.rfft(frames * np.hanning(FRAME))
-    cross = (left * right.conj()).sum(0)
-    # The principal axis of the two channels: noise and echoes, equal in both and unrelated, drop out of it.
-    excess = np.square(np.abs(right)).sum() - np.square(np.abs(left)).sum()
-    by_level = np.arctan2(excess, 2 * np.abs(cross).sum())
+    cross_spectrum = (left * right.conj()).sum(0)
+
+    by_level = _angle_by_level(left, right, cross_spectrum)
+    by_delay = _angle_by_delay(cross_spectrum, by_level)
+    cues = [cue for cue in np.degrees([by_level, by_delay]) if abs(cue) > FAINT_CUE]
+    if not cues:
+        return float(np.degrees(by_level))
+    return float(np.mean(cues))
+
+
+def _angle_by_level(left: np.ndarray, right: np.ndarray, cross_spectrum: np.ndarray) -> float:
+    """Radians, from the channels' principal axis. Noise and echoes, equal in both and unrelated, drop out."""
+    excess_on_the_right = np.square(np.abs(right)).sum() - np.square(np.abs(left)).sum()
+    return np.arctan2(excess_on_the_right, 2 * np.abs(cross_spectrum).sum())
+
+
+def _angle_by_delay(cross_spectrum: np.ndarray, by_level: float) -> float:
+    """Radians, from the peak of the generalised cross-correlation; 0 if there is no clear peak."""
     # Partial whitening sharpens the peak, without letting bands that hold only noise outvote the sound.
-    weighted = cross / (np.abs(cross) ** 0.7 + 1e-30)
-    fit = (STEERING @ weighted).real / (np.abs(weighted).sum() + 1e-30)
+    whitened = cross_spectrum / (np.abs(cross_spectrum) ** WHITENING + TINY)
+    correlation = (STEERING @ whitened).real / (np.abs(whitened).sum() + TINY)
     # A tone fits several delays equally well, so the level breaks the tie.
-    best = np.argmax(fit - 0.02 * np.abs(SINES - np.sin(by_level)))
-    by_time = np.arcsin(np.clip(SINES[best], -1, 1)) if fit[best] > 0.5 else 0
-    cues = [cue for cue in np.degrees([by_level, by_time]) if abs(cue) > FAINT_CUE]
-    return float(np.mean(cues) if cues else np.degrees(by_level))
+    best = np.argmax(correlation - TIE_BREAK * np.abs(DELAYS - np.sin(by_level)))
+    if correlation[best] <= LEAST_CORRELATION:
+        return 0.0
+    return np.arcsin(np.clip(DELAYS[best], -1, 1))

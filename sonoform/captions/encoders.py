@@ -1,4 +1,7 @@
-"""Frozen encoders. Each turns one sound, of shape (1, 1, samples), into a few vectors of fixed length."""
+"""Frozen encoders. Each turns one sound, of shape (1, 1, samples), into a list of vectors of fixed lengths.
+
+A saved classifier's weights fit exactly these vectors, so no number here may change.
+"""
 
 import json
 from typing import Any
@@ -7,18 +10,28 @@ import torch
 from torch import nn
 
 from sonoform.captions import RATE
-from sonoform.captions.backbones import ResNet, Whisper, hub_file
+from sonoform.captions.backbones import ResNet, Whisper
+from sonoform.captions.hub import hub_file, import_transformers
 from sonoform.captions.mel import LogMel
 from sonoform.errors import SonoformError
 
+LAYERS_READ = 3  # the last of those that are built
+WHISPER_OFFSET = 0.2  # puts the loudest bin where Whisper finds it in speech of ordinary level
+
+CHANGE_LAGS = (1, 4, 16)  # frames of 4 ms
+ENVELOPES = 8  # groups of mel bands whose rhythm is measured
+RHYTHM_FFT = 2048  # frames, so that a bin is 0.12 Hz
+RHYTHM_EDGES = [int(4 * 2 ** (step / 2)) for step in range(16)]  # bins: half octaves from 0.5 Hz
+
 
 def _statistics(frames: torch.Tensor) -> torch.Tensor:
-    """(time, features) to the mean, spread and peak of each feature."""
+    """(time, features) to the mean, standard deviation and maximum of each feature."""
     mean = frames.mean(0)
-    return torch.cat([mean, (frames - mean).square_().mean(0).sqrt(), frames.amax(0)])
+    deviation = (frames - mean).square_().mean(0).sqrt()
+    return torch.cat([mean, deviation, frames.amax(0)])
 
 
-def _root(values: torch.Tensor) -> torch.Tensor:
+def _signed_root(values: torch.Tensor) -> torch.Tensor:
     """Tames the few very large activations that every Transformer has."""
     return values.sign() * values.abs().sqrt()
 
@@ -28,80 +41,127 @@ class TextureEncoder(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.mel = LogMel(32, 256, 64, depth=60)
+        self.mel = LogMel(bands=32, size=256, hop=64, depth=60)
 
     def forward(self, audio: torch.Tensor) -> list[torch.Tensor]:
+        """(1, 1, samples) at `RATE` to one vector."""
         mel = self.mel(audio)[0]
-        changes = [(mel[:, lag:] - mel[:, :-lag]).abs().mean(1).add(1e-3).log() for lag in (1, 4, 16)]
-        envelopes = (10**mel).view(8, 4, -1).mean(1)
-        rhythm = torch.fft.rfft(envelopes / envelopes.mean(1, keepdim=True) - 1, 2048).abs().square()
-        half_octaves = rhythm.tensor_split([int(4 * 2 ** (step / 2)) for step in range(16)], 1)[1:]
-        beats = [(band.mean(1) / mel.shape[1] + 1e-4).log() / 4 for band in half_octaves]
-        return [torch.cat([_statistics(mel.T), *(change / 2 for change in changes), *beats])]
+        frames = mel.shape[1]
+        parts = [_statistics(mel.T)]
+        for lag in CHANGE_LAGS:
+            change = (mel[:, lag:] - mel[:, :-lag]).abs().mean(1)
+            parts.append((change + 1e-3).log() / 2)
+
+        envelopes = (10**mel).view(ENVELOPES, -1, frames).mean(1)
+        modulation = envelopes / envelopes.mean(1, keepdim=True) - 1
+        rhythm = torch.fft.rfft(modulation, RHYTHM_FFT).abs().square()
+        for half_octave in rhythm.tensor_split(RHYTHM_EDGES, 1)[1:]:
+            power = half_octave.mean(1) / frames
+            parts.append((power + 1e-4).log() / 4)
+        return [torch.cat(parts)]
 
 
 class ImageEncoder(nn.Module):
-    """The last three of ResNet-18's first `depth` blocks on a mel image, with the frequency axis kept."""
+    """ResNet-18 on a mel image, with the frequency axis kept.
+
+    Args:
+        model: One of timm's ResNet-18 models, in a local folder or on the hub.
+        depth: How many of its blocks to run.
+    """
 
     def __init__(self, model: str, depth: int) -> None:
         super().__init__()
-        self.mel, self.network = LogMel(128, 1024, 320), ResNet(depth)
+        self.mel = LogMel(bands=128, size=1024, hop=320)
+        self.network = ResNet(depth)
         self.network.load(model)
 
     def forward(self, audio: torch.Tensor) -> list[torch.Tensor]:
-        stages = self.network.stages(2 * self.mel(audio)[:, None])[-3:]
-        return [_statistics(stage[0].permute(2, 1, 0).flatten(1)) for stage in stages]
+        """(1, 1, samples) at `RATE` to a vector for each of the last `LAYERS_READ` blocks."""
+        image = 2 * self.mel(audio)[:, None]
+        vectors = []
+        for stage in self.network.stages(image)[-LAYERS_READ:]:
+            frames = stage[0].permute(2, 1, 0).flatten(1)  # (time, bands * channels)
+            vectors.append(_statistics(frames))
+        return vectors
 
 
 class WhisperEncoder(nn.Module):
-    """The stem and the first `depth` layers of a Whisper model."""
+    """The start of a Whisper model.
+
+    Args:
+        model: A local folder or a name on the hub.
+        config: The content of its `config.json`.
+        depth: How many of its layers to run.
+    """
 
     def __init__(self, model: str, config: dict[str, Any], depth: int) -> None:
         super().__init__()
-        self.mel = LogMel(config["num_mel_bins"], 400, 160, equal_area=True)
-        self.network = Whisper(model, config["num_mel_bins"], config["d_model"], depth)
+        bands = config["num_mel_bins"]
+        self.mel = LogMel(bands, size=400, hop=160, equal_area=True)
+        self.network = Whisper(model, bands, config["d_model"], depth)
 
     def forward(self, audio: torch.Tensor) -> list[torch.Tensor]:
-        # 0.2 puts the loudest bin where Whisper finds it in speech of ordinary level.
-        return [_root(_statistics(layer[0])) for layer in self.network(self.mel(audio) + 0.2)]
+        """(1, 1, samples) at `RATE` to a vector for the stem and one for each layer."""
+        layers = self.network(self.mel(audio) + WHISPER_OFFSET)
+        return [_signed_root(_statistics(layer[0])) for layer in layers]
 
 
 class TransformersEncoder(nn.Module):
-    """The last three of the first `depth` layers of any 16 kHz audio encoder in transformers, such as AST."""
+    """The start of any 16 kHz audio encoder in transformers, such as AST.
+
+    Args:
+        model: A local folder or a name on the hub.
+        depth: How many of its layers to run.
+
+    Raises:
+        SonoformError: transformers is not installed, or the model is no such encoder.
+    """
 
     def __init__(self, model: str, depth: int) -> None:
-        from transformers import AutoFeatureExtractor, AutoModel, logging
-
         super().__init__()
-        logging.set_verbosity_error()  # it would list every weight of the layers left out
+        transformers = import_transformers(model)
+        transformers.logging.set_verbosity_error()  # it would list every weight of the layers left out
         try:
-            self.extract = AutoFeatureExtractor.from_pretrained(model, trust_remote_code=False)
-            self.network = AutoModel.from_pretrained(
+            self.extract = transformers.AutoFeatureExtractor.from_pretrained(model, trust_remote_code=False)
+            self.network = transformers.AutoModel.from_pretrained(
                 model, num_hidden_layers=depth, use_safetensors=True, trust_remote_code=False
             ).float()
         except (OSError, ValueError) as error:
-            raise SonoformError(f"{model}: not an audio encoder ({str(error).splitlines()[0]})") from error
+            reason = str(error).splitlines()[0]
+            raise SonoformError(f"{model}: not an audio encoder ({reason})") from error
         if getattr(self.extract, "sampling_rate", None) != RATE:
             raise SonoformError(f"{model}: only encoders of {RATE} Hz audio are supported")
 
     def forward(self, audio: torch.Tensor) -> list[torch.Tensor]:
+        """(1, 1, samples) at `RATE` to a vector for each of the last `LAYERS_READ` layers."""
         inputs = self.extract(audio.flatten().cpu().numpy(), sampling_rate=RATE, return_tensors="pt")
         layers = self.network(**inputs.to(audio.device), output_hidden_states=True).hidden_states
-        return [_root(_statistics(layer[0])) for layer in layers[-3:]]
+        return [_signed_root(_statistics(layer[0])) for layer in layers[-LAYERS_READ:]]
 
 
 def load_encoder(name: str) -> nn.Module:
-    """ "texture", or a hub model or folder with the number of its layers to use: "openai/whisper-tiny@2"."""
+    """Build the encoder that a config or a model file names.
+
+    Args:
+        name: "texture", or MODEL@LAYERS: a folder or a model on the hub, and how many of its layers to run,
+            as in "openai/whisper-tiny@2".
+
+    Returns:
+        The encoder, with its weights.
+
+    Raises:
+        SonoformError: The name has another form, or the model cannot be had.
+    """
     if name == "texture":
         return TextureEncoder()
-    model, _, depth = name.rpartition("@")
-    if not (model and depth.isdecimal() and int(depth)):
+    model, _, layers = name.rpartition("@")
+    if not model or not layers.isdecimal() or int(layers) == 0:
         raise SonoformError(
             f"the encoder {name!r} must be `texture` or MODEL@LAYERS, as in openai/whisper-tiny@2"
         )
     config = json.loads(hub_file(model, "config.json").read_bytes())
     if config.get("architecture") == "resnet18":
-        return ImageEncoder(model, int(depth))
+        return ImageEncoder(model, int(layers))
     if config.get("model_type") == "whisper":
-        return WhisperEncoder(model, config, int(depth))
-    return TransformersEncoder(model, int(depth))
+        return WhisperEncoder(model, config, int(layers))
+    return TransformersEncoder(model, int(layers))

@@ -1,11 +1,13 @@
 """The network that says when sounds start and last, whatever they are."""
 
+import math
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 import torch
+from numpy.lib.stride_tricks import sliding_window_view
 from torch import nn
 from torch.nn import functional
 
@@ -13,63 +15,118 @@ from sonoform.captions import RATE
 from sonoform.captions.mel import LogMel
 from sonoform.results import Event
 
-STEP = 640  # samples a frame
+STEP = 640  # samples in a frame
 FRAME_RATE = RATE / STEP
-BANDS, GROUPS, WIDTH = 64, 8, 192
+BANDS = 64
+WIDTH = 192
+OUTPUTS = 3  # an event starts; at least one lasts; two last
+
+CHANNELS = (16, 32, 32)
+STRIDES = ((2, 1), (2, 2), (2, 1))  # over bands, and over mel frames, of which two make a frame
+LOCAL_FEATURES = CHANNELS[-1] * BANDS // math.prod(over_bands for over_bands, _ in STRIDES)
+
 SPANS = (3, 12, 40)  # frames on either side that are compared
-LEAST_ONSET = 0.35
+GROUPS = 8  # of neighbouring bands, whose changes are summed up together
+POOLS = 3  # mean, peak and floor
+CONTRAST_FEATURES = 2 * POOLS * len(SPANS) * GROUPS  # a mean and a spread of each
+
+LEAST_ONSET = 0.35  # the probability over which a peak starts a piece
+PEAK_REACH = round(0.2 * FRAME_RATE)  # frames on either side in which a peak is the highest
 PAUSE = 1.0  # seconds of silence that cut a piece, even with no onset after them
 
 
+class Piece(NamedTuple):
+    """Frames `start` to `end - 1` hold one sound, or a part of one."""
+
+    start: int
+    end: int
+    onset: float  # the probability that a new sound starts here
+    shared: int  # frames at the start during which the sound before goes on
+
+
 def conv_stack(channels: Sequence[int], strides: Sequence[tuple[int, int]]) -> nn.Sequential:
-    """3 x 3 convolutions with batch norm over a one-channel image."""
-    layers: list[nn.Module] = []
-    for (before, after), stride in zip(pairwise([1, *channels]), strides, strict=True):
-        layers += [nn.Conv2d(before, after, 3, stride, 1, bias=False), nn.BatchNorm2d(after), nn.ReLU(True)]
-    return nn.Sequential(*layers)
+    """3 x 3 convolutions, each with batch norm and a ReLU.
+
+    Args:
+        channels: Each convolution's output channels.
+        strides: Each convolution's strides over bands and over frames.
+
+    Returns:
+        A network for images of shape (batch, 1, bands, frames).
+    """
+    layers = nn.Sequential()
+    for (inputs, outputs), stride in zip(pairwise([1, *channels]), strides, strict=True):
+        layers.append(nn.Conv2d(inputs, outputs, 3, stride=stride, padding=1, bias=False))
+        layers.append(nn.BatchNorm2d(outputs))
+        layers.append(nn.ReLU(inplace=True))
+    return layers
 
 
 def _contrasts(spectrum: torch.Tensor) -> torch.Tensor:
     """How each band's mean, peak and floor after a frame differ from those before it, at each of `SPANS`.
 
     A new source changes the noise floor, and the peaks look through the pauses of a pulsing sound.
+    The shapes are (batch, BANDS, frames) in and (batch, CONTRAST_FEATURES, frames) out.
     """
-    frames, changes = spectrum.shape[2], []
+    frames = spectrum.shape[2]
+    changes = []
     for span in SPANS:
-        wide = functional.pad(spectrum, (span, span), "replicate")
-        pools = (
-            functional.avg_pool1d(wide, span, 1),
-            *(x * functional.max_pool1d(x * wide, span, 1) for x in (1, -1)),
-        )
-        changes += [pool[..., span : span + frames] - pool[..., :frames] for pool in pools]
-    change = torch.cat(changes, 1).unflatten(1, (-1, BANDS // GROUPS))
-    return torch.cat([change.mean(2), 4 * (change - change.mean(2, keepdim=True)).abs().mean(2)], 1)
+        padded = functional.pad(spectrum, (span, span), "replicate")
+        mean = functional.avg_pool1d(padded, span, stride=1)
+        peak = functional.max_pool1d(padded, span, stride=1)
+        floor = -functional.max_pool1d(-padded, span, stride=1)
+        for pooled in (mean, peak, floor):
+            changes.append(pooled[..., span : span + frames] - pooled[..., :frames])
+    grouped = torch.cat(changes, 1).unflatten(1, (-1, BANDS // GROUPS))
+    common = grouped.mean(2)
+    spread = (grouped - common[:, :, None]).abs().mean(2)
+    return torch.cat([common, 4 * spread], 1)
 
 
 class Segmenter(nn.Module):
-    """(batch, channels, samples) to logits (batch, frames, 3): an event starts; one lasts; two last."""
+    """A small CNN and a BLSTM over a mel spectrogram."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.mel = LogMel(BANDS, 512, STEP // 2, depth=90)
-        self.image = conv_stack([16, 32, 32], [(2, 1), (2, 2), (2, 1)])
-        inputs = 32 * BANDS // 8 + BANDS + 6 * GROUPS * len(SPANS)
+        self.mel = LogMel(BANDS, size=512, hop=STEP // 2, depth=90)
+        self.image = conv_stack(CHANNELS, STRIDES)
+        inputs = LOCAL_FEATURES + BANDS + CONTRAST_FEATURES
         self.project = nn.Sequential(nn.Linear(inputs, WIDTH), nn.LayerNorm(WIDTH), nn.GELU())
-        self.context = nn.LSTM(WIDTH, WIDTH // 2, 2, batch_first=True, bidirectional=True)
-        self.head = nn.Sequential(nn.Linear(WIDTH, WIDTH // 2), nn.GELU(), nn.Linear(WIDTH // 2, 3))
+        self.context = nn.LSTM(WIDTH, WIDTH // 2, num_layers=2, batch_first=True, bidirectional=True)
+        self.head = nn.Sequential(nn.Linear(WIDTH, WIDTH // 2), nn.GELU(), nn.Linear(WIDTH // 2, OUTPUTS))
 
     def forward(self, audio: torch.Tensor) -> torch.Tensor:
+        """Score every frame.
+
+        Args:
+            audio: (batch, channels, samples) at `RATE`.
+
+        Returns:
+            (batch, frames, 3) logits: an event starts; at least one lasts; two last.
+        """
         mel = 2 * self.mel(audio)
-        local = self.image(mel[:, None].contiguous(memory_format=torch.channels_last)).flatten(1, 2)
+        image = mel[:, None].contiguous(memory_format=torch.channels_last)
+        local = self.image(image).flatten(1, 2)
         spectrum = functional.avg_pool1d(mel, 2, ceil_mode=True)
-        frames = self.project(torch.cat([local, spectrum, 2 * _contrasts(spectrum)], 1).transpose(1, 2))
-        return self.head(frames + self.context(frames)[0])
+        features = torch.cat([local, spectrum, 2 * _contrasts(spectrum)], 1)
+        frames = self.project(features.transpose(1, 2))
+        context, _ = self.context(frames)
+        return self.head(frames + context)
 
     @torch.no_grad()
-    def pieces(self, samples: np.ndarray) -> list["Piece"]:
-        """The pieces of one (channels, samples) recording. Silence is put after it, as in training."""
-        audio = torch.from_numpy(np.pad(samples, ((0, 0), (0, RATE + -samples.shape[1] % RATE))))
-        logits = self(audio[None].to(self.mel.window.device))[0, : -(-samples.shape[1] // STEP)]
+    def pieces(self, samples: np.ndarray) -> list[Piece]:
+        """Cut one recording into pieces.
+
+        Args:
+            samples: (channels, samples) at `RATE`.
+
+        Returns:
+            The pieces in order. They do not overlap.
+        """
+        length = samples.shape[1]
+        silence = RATE + -length % RATE  # a second or more follows the sound, as in training
+        audio = torch.from_numpy(np.pad(samples, ((0, 0), (0, silence))))
+        logits = self(audio[None].to(self.mel.window.device))[0, : math.ceil(length / STEP)]
         return find_pieces(logits.float().sigmoid().cpu().numpy())
 
 
@@ -86,28 +143,42 @@ def frame_targets(events: Sequence[Sequence[Event]], frames: int) -> np.ndarray:
     return targets
 
 
-class Piece(NamedTuple):
-    """Frames `start` to `end - 1` hold one sound, or a part of one."""
-
-    start: int
-    end: int
-    onset: float  # the probability that a new sound starts here
-    shared: int  # frames at the start during which the sound before goes on
-
-
 def find_pieces(probabilities: np.ndarray) -> list[Piece]:
-    """Cut (frames, 3) probabilities at every likely onset, and wherever sound resumes after a pause."""
-    onset, lasting, double = probabilities.T
-    sounding, reach = lasting > 0.5, round(0.2 * FRAME_RATE)
-    smooth = np.convolve(np.pad(onset, 1, "edge"), [1, 1, 1], "valid")
-    nearby = np.lib.stride_tricks.sliding_window_view(np.pad(smooth, reach), 2 * reach + 1)
-    starts = np.flatnonzero((nearby.argmax(1) == reach) & (onset > LEAST_ONSET)).tolist()
-    frames = np.flatnonzero(sounding)
-    resumed = frames[np.diff(frames, prepend=-np.inf) > PAUSE * FRAME_RATE].tolist()
-    starts += [frame for frame in resumed if all(abs(frame - start) > 2 * reach for start in starts)]
+    """Cut at every likely onset, and wherever sound resumes after a pause.
+
+    Args:
+        probabilities: (frames, 3), the sigmoid of a `Segmenter`'s logits.
+
+    Returns:
+        The pieces in order. Each ends with its last sounding frame before the next cut.
+    """
+    onset, lasting, overlapping = probabilities.T
+    sounding = lasting > 0.5
+    starts = _onset_peaks(onset)
+    for frame in _resumptions(sounding):
+        if all(abs(frame - start) > 2 * PEAK_REACH for start in starts):
+            starts.append(frame)
+
     pieces = []
     for start, limit in pairwise([*sorted(starts), len(onset)]):
-        if len(inside := np.flatnonzero(sounding[start:limit])):
-            shared = int((double[start:limit] > 0.5).sum())
-            pieces.append(Piece(start, start + int(inside[-1]) + 1, float(onset[start]), shared))
+        inside = np.flatnonzero(sounding[start:limit])
+        if len(inside):
+            end = start + int(inside[-1]) + 1
+            shared = int(np.count_nonzero(overlapping[start:limit] > 0.5))
+            pieces.append(Piece(start, end, float(onset[start]), shared))
     return pieces
+
+
+def _onset_peaks(onset: np.ndarray) -> list[int]:
+    """The frames at which the onset probability is high, and after smoothing the highest nearby."""
+    smooth = np.convolve(np.pad(onset, 1, "edge"), [1, 1, 1], "valid")
+    neighbourhoods = sliding_window_view(np.pad(smooth, PEAK_REACH), 2 * PEAK_REACH + 1)
+    is_peak = neighbourhoods.argmax(1) == PEAK_REACH
+    return np.flatnonzero(is_peak & (onset > LEAST_ONSET)).tolist()
+
+
+def _resumptions(sounding: np.ndarray) -> list[int]:
+    """The first sounding frame, and each that follows a pause."""
+    frames = np.flatnonzero(sounding)
+    gaps = np.diff(frames, prepend=-np.inf)
+    return frames[gaps > PAUSE * FRAME_RATE].tolist()

@@ -1,16 +1,21 @@
 """The parts of both captioners, each against an independent statement of what it should do."""
 
+import re
+import sys
 from itertools import product
 
 import numpy as np
 import pytest
 import torch
 import transformers
+from safetensors.torch import load_file
 
 from sonoform.captions import RATE
-from sonoform.captions.backbones import Whisper
+from sonoform.captions.backbones import ResNet, Whisper
 from sonoform.captions.classifier import Classifier
 from sonoform.captions.encoders import load_encoder
+from sonoform.captions.hub import REVISIONS, hub_file
+from sonoform.captions.mel import LogMel
 from sonoform.captions.reference import END, ReferenceCaptioner, window_count
 from sonoform.captions.segmenter import FRAME_RATE, find_pieces, frame_targets
 from sonoform.datamodules.sounds.demo import demo_sound
@@ -74,9 +79,71 @@ def test_our_whisper_layers_are_those_of_transformers(tmp_path):
     theirs = transformers.WhisperForConditionalGeneration(config).eval()
     theirs.save_pretrained(tmp_path)
     mel, seen = torch.randn(1, 80, 3000), []
-    theirs.model.encoder.layers[1].fc2.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0]))
-    theirs.model.encoder(mel)
-    torch.testing.assert_close(Whisper(str(tmp_path), 80, 128, 2)(mel)[-1], seen[0], atol=2e-3, rtol=1e-3)
+    encoder = theirs.model.encoder
+    for layer in encoder.layers:
+        layer.fc2.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0]))
+    stem = encoder(mel, output_hidden_states=True).hidden_states[0] - encoder.embed_positions.weight
+    torch.testing.assert_close(Whisper(str(tmp_path), 80, 128, 2)(mel), [stem, *seen], atol=2e-3, rtol=1e-3)
+
+
+def test_our_mel_spectrogram_is_whispers_but_for_its_level():
+    samples = np.pad(demo_sound("rain", 0), 400)  # silent ends, because the two pad differently
+    extract = transformers.WhisperFeatureExtractor()
+    theirs = extract(samples, sampling_rate=RATE, padding=False, return_tensors="pt").input_features
+    ours = LogMel(80, 400, 160, equal_area=True)(torch.from_numpy(samples)[None, None])[..., :-1]
+    torch.testing.assert_close(ours, theirs - theirs.max() + 1, atol=1e-3, rtol=0)
+
+
+def name_in_transformers(name):
+    """What transformers' ResNet calls one of timm's tensors."""
+    name = re.sub(r"^(conv|bn)1", r"embedder.embedder.\1", name)
+    name = re.sub(r"^layer(\d)\.", lambda match: f"encoder.stages.{int(match[1]) - 1}.layers.", name)
+    name = re.sub(r"(conv|bn)(\d)", lambda match: f"layer.{int(match[2]) - 1}.{match[1]}", name)
+    name = name.replace("downsample.0", "shortcut.conv").replace("downsample.1", "shortcut.bn")
+    return name.replace(".conv.", ".convolution.").replace(".bn.", ".normalization.")
+
+
+def test_our_resnet_blocks_are_those_of_transformers_with_timms_weights():
+    # Not timm's own ResNet: that needs torchvision, which torchmetrics would then import in every run.
+    model = "timm/resnet18.a1_in1k"
+    config = transformers.ResNetConfig(layer_type="basic", depths=[2] * 4, hidden_sizes=[64, 128, 256, 512])
+    theirs = transformers.ResNetModel(config).eval()
+    weights = load_file(hub_file(model, "model.safetensors"))
+    theirs.load_state_dict(
+        {name_in_transformers(name): x for name, x in weights.items() if name[:3] != "fc."}
+    )
+    ours = ResNet(8).eval()
+    ours.load(model)
+
+    image, expected = torch.randn(2, 1, 64, 37), []
+    for stage in theirs.encoder.stages:
+        for block in stage.layers:
+            block.register_forward_hook(lambda _, inputs, output: expected.append(output))
+    theirs(image.expand(-1, 3, -1, -1))
+    torch.testing.assert_close(ours.stages(image), expected, atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("model", REVISIONS)
+def test_a_new_upload_to_the_hub_is_not_followed(model, monkeypatch, tmp_path):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    pinned = hub_file(model, "config.json")
+    assert pinned.parent.name == REVISIONS[model]
+
+    newer = pinned.parent.with_name("f" * 40)
+    newer.mkdir()
+    (newer / "config.json").write_text("{}")
+    refs = pinned.parents[2] / "refs"
+    refs.mkdir(exist_ok=True)
+    (refs / "main").write_text(newer.name)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    assert hub_file(model, "config.json") == pinned
+
+
+def test_without_transformers_the_message_names_the_extra(monkeypatch, tmp_path):
+    monkeypatch.setitem(sys.modules, "transformers", None)
+    (tmp_path / "config.json").write_text('{"model_type": "audio-spectrogram-transformer"}')
+    with pytest.raises(SonoformError, match=r"^[^\n]*pip install 'sonoform\[transformers\]'$"):
+        load_encoder(f"{tmp_path}@2")
 
 
 def test_an_audioset_model_in_a_folder_is_an_encoder_and_may_not_change(tmp_path):

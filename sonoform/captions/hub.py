@@ -1,0 +1,91 @@
+"""Other people's models: their files, from a folder or from the Hugging Face hub."""
+
+from pathlib import Path
+from types import ModuleType
+
+import torch
+from huggingface_hub import hf_hub_download, try_to_load_from_cache
+from safetensors import SafetensorError, safe_open
+
+from sonoform.errors import SonoformError
+
+# The commits that our configs were trained with, so that a new upload changes nothing here.
+# Any other model is read from its main branch.
+REVISIONS = {
+    "openai/whisper-tiny": "169d4a4341b33bc18d8881c4b69c2e104e1cc0af",
+    "timm/resnet18.a1_in1k": "491b427b45c94c7fb0e78b5474cc919aff584bbf",
+}
+
+
+def hub_file(model: str, name: str) -> Path:
+    """Find one file of a model. A file on the hub is downloaded once, and then needs no network.
+
+    Args:
+        model: A local folder, or a name on the hub such as "openai/whisper-tiny".
+        name: The file's name in it, such as "config.json".
+
+    Returns:
+        The local path of the file.
+
+    Raises:
+        SonoformError: The folder lacks the file, or the download failed.
+    """
+    if Path(model).is_dir() or Path(model).is_absolute():
+        path = Path(model, name)
+        if not path.is_file():
+            raise SonoformError(f"{path}: the encoder needs this file, which is not there")
+        return path
+
+    revision = REVISIONS.get(model)
+    try:
+        cached = try_to_load_from_cache(model, name, revision=revision)
+        if isinstance(cached, str):
+            return Path(cached)
+        return Path(hf_hub_download(model, name, revision=revision))
+    except Exception as error:  # the hub's client raises its own errors and those of its HTTP library
+        raise SonoformError(
+            f"cannot download the encoder {model} from huggingface.co ({type(error).__name__}); it is needed "
+            "once, so go online, or set HF_HOME to a cache that has it"
+        ) from error
+
+
+def read_tensors(model: str, sources: dict[str, str]) -> dict[str, torch.Tensor]:
+    """Read only some of a model's tensors.
+
+    Args:
+        model: A local folder or a name on the hub, with a `model.safetensors`.
+        sources: For each of our names, the tensor's name in that file.
+
+    Returns:
+        The tensors under our names.
+
+    Raises:
+        SonoformError: The file is missing or damaged, or lacks one of the tensors.
+    """
+    path = hub_file(model, "model.safetensors")
+    try:
+        with safe_open(path, "pt") as file:
+            return {ours: file.get_tensor(theirs) for ours, theirs in sources.items()}
+    except SafetensorError as error:
+        raise SonoformError(f"{path}: damaged, or not the layers asked for ({error})") from error
+
+
+def import_transformers(model: str) -> ModuleType:
+    """Import `transformers`, which is an optional extra.
+
+    Args:
+        model: The model that needs it, for the message.
+
+    Returns:
+        The module.
+
+    Raises:
+        SonoformError: It is not installed.
+    """
+    try:
+        import transformers
+    except ModuleNotFoundError as error:
+        raise SonoformError(
+            f"the encoder {model} needs transformers: pip install 'sonoform[transformers]'"
+        ) from error
+    return transformers
