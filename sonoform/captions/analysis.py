@@ -1,6 +1,6 @@
 """A trained captioner, from its file to a `Caption`."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,7 @@ from sonoform.captions import RATE
 from sonoform.captions.reference import ReferenceCaptioner
 from sonoform.captions.sentences import check_language, describe, parse, say
 from sonoform.captions.timed import TimedCaptioner
+from sonoform.classes import check_trust
 from sonoform.errors import SonoformError
 from sonoform.results import Caption, Event
 from sonoform.weights import load_model, model_path
@@ -24,9 +25,12 @@ class Captioner:
 
     rate = RATE
 
-    def __init__(self, model: str | Path | None = None, lang: str = "en") -> None:
+    def __init__(
+        self, model: str | Path | None = None, lang: str = "en", trust: Collection[str] = ()
+    ) -> None:
         self.lang = check_language(lang)
         tensors, description = load_model(model_path(model, "caption"), "caption")
+        check_trust(description, trust, model)
         self.labels: list[str] = description["labels"]
         self.network: Network = NETWORKS[description["network"]](self.labels, **description["settings"])
         self.network.load_state_dict(tensors)

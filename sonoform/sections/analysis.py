@@ -1,6 +1,6 @@
 """From audio to a song's sections."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 import numpy as np
@@ -27,8 +27,10 @@ class SectionFinder:
 
     rate = RATE
 
-    def __init__(self, model: str | Path | None = None, method: str = "joint") -> None:
-        self.model = SectionModel.load(model) if method == "joint" else None
+    def __init__(
+        self, model: str | Path | None = None, method: str = "joint", trust: Collection[str] = ()
+    ) -> None:
+        self.model = SectionModel.load(model, trust) if method == "joint" else None
         self.labels = self.model.labels if self.model else []
 
     def __call__(self, blocks: Iterable[np.ndarray]) -> SongForm:

@@ -1,5 +1,6 @@
 """A trained labeler with its priors: the one path from features to sections."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -9,6 +10,7 @@ import numpy as np
 import torch
 from torch import nn
 
+from sonoform.classes import check_trust
 from sonoform.inference.joint import decode_form
 from sonoform.inference.semimarkov import Chain
 from sonoform.results import Section
@@ -47,9 +49,10 @@ class SectionModel:
     trained_on: list[str]
 
     @classmethod
-    def load(cls, model: str | Path | None) -> "SectionModel":
+    def load(cls, model: str | Path | None, trust: Collection[str] = ()) -> "SectionModel":
         """From a model file or a run folder; with None, the shipped model."""
         tensors, about = load_model(model_path(model, "sections"), "sections")
+        check_trust(about, trust, model)
         prior = Chain(**{name: tensors.pop(f"prior.{name}").numpy() for name in Chain.__dataclass_fields__})
         network = build_network(about["front_end"], len(about["labels"]), about["sizes"])
         network.load_state_dict(tensors)

@@ -1,0 +1,91 @@
+"""Classes that are named by their path, such as `my_nets.Tiny`, in a config or in a model file.
+
+A *spec* names a class and its arguments in plain values, as LightningCLI's configs do:
+`{"class_path": "my_nets.Tiny", "init_args": {"width": 8}}`. An argument may be a spec itself.
+
+Importing a module runs it. So a spec from a file goes through `check_trust` before it goes to `build`.
+"""
+
+import pkgutil
+import sys
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import Any
+
+from sonoform.errors import SonoformError
+
+Spec = dict[str, Any]
+
+
+def search_working_directory() -> None:
+    """Let imports find the user's own modules, as `python -m` does and an installed script does not."""
+    folder = str(Path.cwd())
+    if folder not in sys.path:
+        sys.path.append(folder)  # last, so that no file there can stand in for an installed package
+
+
+def import_class(path: str) -> Any:
+    """Import a class or function that the user has named.
+
+    Args:
+        path: Such as "my_nets.Tiny". The module is installed, or in the working directory.
+
+    Raises:
+        SonoformError: If there is nothing to call by that name.
+    """
+    if not path.startswith("sonoform."):
+        search_working_directory()
+    try:
+        found = pkgutil.resolve_name(path)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise SonoformError(f"cannot import {path} ({error})") from error
+    if not callable(found):
+        raise SonoformError(f"{path} is not a class; give MODULE.CLASS")
+    return found
+
+
+def class_paths(value: Any) -> Iterator[str]:
+    """Yield the path of every spec in `value`, which is any nest of dicts and lists."""
+    if isinstance(value, dict):
+        if "class_path" in value:
+            yield str(value["class_path"])
+        value = list(value.values())
+    if isinstance(value, list | tuple):
+        for item in value:
+            yield from class_paths(item)
+
+
+def check_trust(value: Any, trust: Collection[str], file: object) -> None:
+    """Refuse a file that names code which the user has not named. Nothing is imported.
+
+    Args:
+        value: What the file says: a spec, or any nest of dicts and lists that holds specs.
+        trust: The class paths that may be imported: the user's, and those of our own that fit here.
+        file: The file's name, for the message.
+
+    Raises:
+        SonoformError: With each class that is not in `trust`, and the option that allows it.
+    """
+    strangers = [path for path in dict.fromkeys(class_paths(value)) if path not in trust]
+    if strangers:
+        options = " ".join(f"--trust {path}" for path in strangers)
+        raise SonoformError(
+            f"{file}: this model needs the code of {' and '.join(strangers)}; if you trust that code, "
+            f"add {options} (in Python, trust={strangers})"
+        )
+
+
+def build(spec: Spec, *arguments: Any) -> Any:
+    """Import a spec's class, and call it with `arguments` and then the spec's own."""
+    return import_class(spec["class_path"])(*arguments, **build_arguments(spec.get("init_args", {})))
+
+
+def build_arguments(value: Any) -> Any:
+    """Return `value`, a nest of dicts and lists, with each spec in it built."""
+    if isinstance(value, list):
+        return [build_arguments(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if "class_path" in value:
+        return build(value)
+    return {name: build_arguments(item) for name, item in value.items()}
