@@ -1,4 +1,4 @@
-"""How missing or damaged sound is put into words. It imports nothing slow, so a saved result can say it too."""
+"""Missing or damaged sound, put into words. Nothing slow is imported, so a saved result can say it too."""
 
 from collections.abc import Sequence
 

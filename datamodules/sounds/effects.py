@@ -1,18 +1,23 @@
 """What happens to a sound between its source and the file. All audio here is float32 at `RATE`."""
 
-import io
-from typing import Any
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
-import av
 import numpy as np
 from scipy import fft, signal
 
+from sonoform.audio import Encoding, stream_audio, write_audio
 from sonoform.captions import RATE
 from sonoform.captions.direction import EAR_DELAY
 
 FRAME = RATE // 50
 NOISE_PERIOD = 2**16
-CODECS = (("mp3", "libmp3lame", 9), ("ogg", "libopus", 0))  # container, codec, its fastest setting
+CODECS = (  # each at its fastest setting
+    Encoding("mp3", "libmp3lame", "fltp", compression_level=9),
+    Encoding("ogg", "libopus", "flt", compression_level=0),
+)
+CHANNEL_BIT_RATES = (16_000, 24_000, 32_000, 48_000)
 
 
 def rms(samples: np.ndarray) -> float:
@@ -74,20 +79,22 @@ def drift(samples: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 
 def compress(samples: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """A trip through MP3 or Opus at 16 to 48 kbit/s a channel."""
-    form, codec, effort = CODECS[rng.integers(len(CODECS))]
-    layout, file = ("mono", "stereo")[len(samples) - 1], io.BytesIO()
-    frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(samples), "fltp", layout)
-    frame.sample_rate = RATE
-    with av.open(file, "w", form) as container:
-        stream: Any = container.add_stream(codec, RATE, {"compression_level": str(effort)}, layout=layout)
-        stream.bit_rate = int(rng.choice([16, 24, 32, 48])) * 1000 * len(samples)
-        container.mux([*stream.encode(frame), *stream.encode(None)])
-    file.seek(0)
-    resampler = av.AudioResampler("fltp", layout, RATE, frame_size=samples.shape[1])
-    with av.open(file, "r") as saved:
-        blocks = [block for coded in (*saved.decode(audio=0), None) for block in resampler.resample(coded)]
-    return blocks[0].to_ndarray()
+    """A trip through MP3 or Opus at 16 to 48 kbit/s a channel.
+
+    Args:
+        samples: Shape (1 or 2 channels, n), within full scale.
+        rng: Chooses the codec and the bit rate.
+
+    Returns:
+        The decoded samples, of the same shape and on the same clock.
+    """
+    encoding = CODECS[rng.integers(len(CODECS))]
+    bit_rate = int(rng.choice(CHANNEL_BIT_RATES)) * len(samples)
+    with TemporaryDirectory() as folder:
+        path = Path(folder, f"coded.{encoding.container}")
+        write_audio(path, samples, RATE, replace(encoding, bit_rate=bit_rate))
+        decoded = np.hstack(list(stream_audio(path, RATE)))
+    return decoded[:, : samples.shape[1]]
 
 
 def place(samples: np.ndarray, degrees: float) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Audio from files and arrays, as blocks of finite float32 samples in one or two channels."""
 
+import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import groupby
@@ -11,6 +12,7 @@ import numpy as np
 from av.audio.stream import AudioStream
 from av.container import InputContainer
 
+from sonoform.audio.cleanup import release_filters
 from sonoform.audio.containers import is_truncated, wav_outruns_header
 from sonoform.errors import SonoformError
 from sonoform.results import Gap
@@ -52,6 +54,7 @@ def _opened(path: Path) -> Iterator[tuple[InputContainer, AudioStream]]:
             raise SonoformError("it has no sound track" if container.streams.video else _NOT_AUDIO)
         if stream.codec_context is None or "s64" in stream.codec_context.name:  # PyAV has no array for these
             raise SonoformError("its audio codec is not supported")
+        stream.codec_context.thread_count = 1
         yield container, stream
 
 
@@ -129,21 +132,24 @@ def _resample(chunks: Iterable[Chunk], rate: int) -> Iterator[np.ndarray]:
     for source_rate, run in groupby(chunks, key=lambda chunk: chunk[0]):
         if source_rate not in RATES:
             raise SonoformError(f"a sample rate of {source_rate} Hz is outside {RATES[0]} to {RATES[-1]} Hz")
-        resampler = av.AudioResampler("fltp", rate=rate)
-        for _, samples in run:
-            if (seconds := seconds + samples.shape[1] / source_rate) > MAX_HOURS * 3600 + 1:
-                raise SonoformError(_TOO_LONG)
-            channels = channels or min(len(samples), 2)
-            frame = av.AudioFrame.from_ndarray(
-                _clean(samples, channels), "fltp", ("mono", "stereo")[channels - 1]
-            )
-            frame.sample_rate = source_rate
-            for block in resampler.resample(frame):
+        resampler = av.AudioResampler("fltp", rate=rate, threads=1)
+        try:
+            for _, samples in run:
+                if (seconds := seconds + samples.shape[1] / source_rate) > MAX_HOURS * 3600 + 1:
+                    raise SonoformError(_TOO_LONG)
+                channels = channels or min(len(samples), 2)
+                frame = av.AudioFrame.from_ndarray(
+                    _clean(samples, channels), "fltp", ("mono", "stereo")[channels - 1]
+                )
+                frame.sample_rate = source_rate
+                for block in resampler.resample(frame):
+                    blocks += 1
+                    yield block.to_ndarray()
+            for block in resampler.resample(None):
                 blocks += 1
                 yield block.to_ndarray()
-        for block in resampler.resample(None):
-            blocks += 1
-            yield block.to_ndarray()
+        finally:
+            release_filters(resampler)
     if not blocks:
         raise SonoformError("it holds no audio samples" if seconds == 0 else "too short to analyse")
 
@@ -165,7 +171,11 @@ def _in_blocks(pieces: Iterable[np.ndarray], size: int) -> Iterator[np.ndarray]:
 @contextmanager
 def _naming(source: str | Path) -> Iterator[None]:
     try:
-        yield
+        try:
+            yield
+        except BaseException as error:
+            traceback.clear_frames(error.__traceback__)
+            raise
     except SonoformError as error:
         raise SonoformError(f"{source}: {error}") from error
     except OSError as error:

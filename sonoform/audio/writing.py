@@ -1,32 +1,123 @@
 """The one audio writer."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import BinaryIO, cast
 
 import av
 import numpy as np
 from av.audio.stream import AudioStream
 
+from sonoform.audio.cleanup import release_filters
+from sonoform.errors import SonoformError
+from sonoform.files import replacing
+
+LAYOUTS = {1: "mono", 2: "stereo"}
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """How samples are stored, in FFmpeg's names.
+
+    Attributes:
+        container: The file format.
+        codec: The encoder.
+        sample_format: The type of sample that the encoder is given.
+        bit_rate: Bits a second over all channels, or 0 for a lossless codec.
+        compression_level: The encoder's trade of speed for size, on its own scale.
+    """
+
+    container: str
+    codec: str
+    sample_format: str
+    bit_rate: int = 0
+    compression_level: int = 5
+
+
+WAV = Encoding("wav", "pcm_s16le", "s16")
+FLAC = Encoding("flac", "flac", "s32")  # of which it keeps 24 bits
+MP3 = Encoding("mp3", "libmp3lame", "fltp", bit_rate=192_000, compression_level=7)
+ENCODINGS = {".wav": WAV, ".flac": FLAC, ".mp3": MP3}
+
+
+class _Writer:
+    """Appends samples to a file. The first samples decide the number of channels."""
+
+    def __init__(self, file: BinaryIO, rate: int, encoding: Encoding) -> None:
+        self._container = av.open(file, "w", format=encoding.container)
+        self._stream = cast(AudioStream, self._container.add_stream(encoding.codec, rate))
+        self._stream.format = encoding.sample_format
+        self._stream.bit_rate = encoding.bit_rate
+        self._stream.codec_context.options = {"compression_level": str(encoding.compression_level)}
+        self._stream.codec_context.thread_count = 1  # a forked process could not join more
+        self._written = 0
+
+    def write(self, samples: np.ndarray) -> None:
+        layout = LAYOUTS[len(samples)]
+        if not self._written:
+            self._stream.layout = layout
+        if samples.size == 0:
+            return
+        samples = np.ascontiguousarray(samples.clip(-1, 1), np.float32)
+        frame = av.AudioFrame.from_ndarray(samples, "fltp", layout)
+        frame.sample_rate = self._stream.rate
+        frame.pts = self._written
+        self._container.mux(self._stream.encode(frame))
+        self._written += frame.samples
+
+    def flush(self) -> None:
+        self._container.start_encoding()  # so that even no samples make a valid file
+        self._container.mux(self._stream.encode(None))
+
+    def close(self) -> None:
+        release_filters(self._stream.codec_context)
+        try:
+            self._container.close()
+        finally:
+            del self._stream, self._container  # the caller may still hold `write`
+
 
 @contextmanager
 def encoder(file: BinaryIO, rate: int, mp3_bit_rate: int = 0) -> Iterator[Callable[[np.ndarray], None]]:
-    """Yield a function that appends (channels, n) samples to `file`, as 24-bit FLAC or as MP3."""
-    with av.open(file, "w", format="mp3" if mp3_bit_rate else "flac") as container:
-        stream = cast(AudioStream, container.add_stream("libmp3lame" if mp3_bit_rate else "flac", rate))
-        stream.format, stream.bit_rate = ("fltp", mp3_bit_rate) if mp3_bit_rate else ("s32", 0)
-        stream.codec_context.options = {"compression_level": "7" if mp3_bit_rate else "5"}
-        written = 0
+    """Encode audio block by block, as 24-bit FLAC or as MP3.
 
-        def write(samples: np.ndarray) -> None:
-            nonlocal written
-            layout = ("mono", "stereo")[len(samples) - 1]
-            if not written:
-                stream.layout = layout
-            frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(samples.clip(-1, 1)), "fltp", layout)
-            frame.sample_rate, frame.pts = rate, written
-            container.mux(stream.encode(frame))
-            written += frame.samples
+    Args:
+        file: Open for writing, and seekable.
+        rate: The sample rate in Hz.
+        mp3_bit_rate: Bits a second for MP3, or 0 for FLAC.
 
-        yield write
-        container.mux(stream.encode(None))
+    Yields:
+        A function that appends float samples of shape (1 or 2 channels, n), clipped to full scale at 1.
+    """
+    encoding = replace(MP3, bit_rate=mp3_bit_rate) if mp3_bit_rate else FLAC
+    with closing(_Writer(file, rate, encoding)) as writer:
+        yield writer.write
+        writer.flush()
+
+
+def write_audio(path: str | Path, samples: np.ndarray, rate: int, encoding: Encoding | None = None) -> None:
+    """Save audio. The file appears whole or not at all, and its folder is made if need be.
+
+    Args:
+        path: Its suffix chooses the format: 16-bit `.wav`, 24-bit `.flac`, or `.mp3`.
+        samples: Floats of shape (n,) or (1 or 2 channels, n). They are clipped to full scale at 1.
+        rate: The sample rate in Hz.
+        encoding: A format to use whatever the suffix.
+
+    Raises:
+        SonoformError: If the suffix, or the samples' shape or type, is none of these.
+    """
+    path = Path(path)
+    encoding = encoding or ENCODINGS.get(path.suffix.lower())
+    if encoding is None:
+        raise SonoformError(f"{path}: audio is saved as {', '.join(ENCODINGS)}")
+    samples = np.atleast_2d(samples)
+    if samples.ndim != 2 or len(samples) not in LAYOUTS or samples.dtype.kind != "f":
+        raise SonoformError(
+            f"{path}: samples must be floats of shape (1 or 2, n), not {samples.dtype} {samples.shape}"
+        )
+    with replacing(path) as draft, draft.open("wb") as file, closing(_Writer(file, rate, encoding)) as writer:
+        writer.write(samples)
+        writer.flush()
