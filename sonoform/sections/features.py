@@ -6,79 +6,180 @@ from functools import cache
 
 import numpy as np
 
-from sonoform.sections.spectra import MEL_HOP, PITCH_HOP, PITCHES, RATE, Spectra
+from sonoform.sections.spectra import (
+    BINS_PER_SEMITONE,
+    MEL_BANDS,
+    MEL_HOP,
+    PITCH_HOP,
+    PITCHES,
+    RATE,
+    Spectra,
+)
 from sonoform.sections.voice import POOLING, detect_voice
 
-HOP = POOLING * MEL_HOP / RATE
+HOP = POOLING * MEL_HOP / RATE  # 0.2 s
+
+PITCH_CLASSES = 12  # from A
+REGISTERS = 2  # bass, then treble
+LEVEL_BANDS = 32
+ONSET_BANDS = 8
 
 # Columns of the "form" front end. What a data set lacks is zero.
-CHROMA = slice(0, 24)  # bass, then treble, each from A
-TIMBRE = slice(24, 64)  # the levels of 32 bands, then the onset strengths of 8
-VOICE = 64  # from -1 (nobody sings) to 1
-FORM_COLUMNS = 65
+CHROMA = slice(0, REGISTERS * PITCH_CLASSES)
+TIMBRE = slice(CHROMA.stop, CHROMA.stop + LEVEL_BANDS + ONSET_BANDS)  # levels, then onset strengths
+VOICE = TIMBRE.stop  # from -1 (nobody sings) to 1
+FORM_COLUMNS = VOICE + 1
+
+LEVEL_FLOOR = -11.5  # 50 dB below the mean; it hides what codecs and dither do to nearly empty bands
+LEVEL_CHUNK = 2000  # mel frames, which stay in a CPU's cache
+
+# Mauch and Dixon's chroma.
+WHITENING_REACH = 9  # thirds of semitones on either side
+HARMONICS = 20
+HARMONIC_DECAY = 0.7  # from each to the next
+REGISTER_SPANS = (37, 84)  # semitones above A0 that the bass and the treble windows cover
+NNLS_STEPS = 12
 
 
 def frame_count(duration: float) -> int:
+    """How many frames cover `duration` seconds. There is always at least one."""
     return max(1, math.ceil(duration / HOP - 1e-6))
 
 
 def average_frames(values: np.ndarray, edges: np.ndarray) -> np.ndarray:
-    """The mean of `values` between each two edges, where row i lasts from i to i + 1."""
+    """Average rows over spans that need not start or end with a row.
+
+    Args:
+        values: (rows, columns). Row i lasts from i to i + 1.
+        edges: (spans + 1,) in rising order, in rows. They are clipped to the rows that there are.
+
+    Returns:
+        (spans, columns) float32, in which each row counts by its share of the span. An empty span is 0.
+    """
     edges = np.clip(edges, 0, len(values))
     row = np.minimum(edges.astype(int), len(values) - 1)
-    integral = np.cumsum(values, 0, dtype=np.float64)[row] + (edges - row - 1)[:, None] * values[row]
-    return (np.diff(integral, axis=0) / np.maximum(np.diff(edges), 1e-6)[:, None]).astype(np.float32)
+    rest_of_row = (row + 1 - edges)[:, None]
+    integral = np.cumsum(values, 0, dtype=np.float64)[row] - rest_of_row * values[row]
+    lengths = np.maximum(np.diff(edges), 1e-6)[:, None]
+    return (np.diff(integral, axis=0) / lengths).astype(np.float32)
 
 
 def on_grid(values: np.ndarray, hop: float, duration: float) -> np.ndarray:
-    """Rows centred on multiples of `hop`, averaged into frames of `HOP`."""
-    return average_frames(values, np.arange(frame_count(duration) + 1) * HOP / hop + 0.5)
+    """Average rows of any rate into frames of `HOP`.
 
+    Args:
+        values: (rows, columns). Row i is centred on i hops.
+        hop: Seconds from one row to the next.
+        duration: The recording's length in seconds.
 
-@cache
-def _chroma_matrices() -> tuple[np.ndarray, ...]:
-    thirds, notes, harmonics = np.arange(3 * PITCHES), np.arange(PITCHES), np.arange(1, 21)
-    distance = thirds[:, None] - thirds
-    octave = np.where(abs(distance) <= 9, 0.54 + 0.46 * np.cos(np.pi * distance / 9), 0)
-    offset = thirds[:, None, None] - (3 * notes[:, None] + 1 + 36 * np.log2(harmonics))
-    templates = np.where(abs(offset) < 1.5, np.cos(np.pi * offset / 3) ** 2, 0) @ 0.7 ** (harmonics - 1)
-    above_a0 = notes + 12.5
-    windows = [np.sin(np.pi * np.minimum(above_a0 / span, 1)) ** 2 for span in (37, 84)]
-    folding = np.hstack([window[:, None] * np.eye(12)[notes % 12] for window in windows])
-    return tuple(matrix.astype(np.float32) for matrix in (octave / octave.sum(0), templates, folding))
+    Returns:
+        (frame_count(duration), columns). Frame i lasts from i to i + 1 times `HOP`.
+    """
+    seconds = np.arange(frame_count(duration) + 1) * HOP
+    return average_frames(values, seconds / hop + 0.5)
 
 
 def note_chroma(thirds: np.ndarray) -> np.ndarray:
     """Bass and treble chroma after Mauch and Dixon (2010), which is all that Billboard gives of its songs.
 
     The spectrum is whitened, then explained as a non-negative sum of notes with their overtones.
+
+    Args:
+        thirds: (frames, 3 * PITCHES), as in `Spectra`.
+
+    Returns:
+        (frames, 24): twelve pitch classes from A in the bass, then twelve in the treble.
     """
-    octave, templates, folding = _chroma_matrices()
-    peaks = thirds - thirds @ octave
-    whitened = np.maximum(peaks, 0) / (np.sqrt(np.square(peaks) @ octave) + 1e-4)
-    wanted, overlap = whitened @ templates, templates.T @ templates
-    step, notes = 1.5 / overlap.sum(0).max(), wanted / 4
-    for _ in range(12):
-        notes = np.maximum(notes + step * (wanted - notes @ overlap), 0)
-    return notes @ folding
+    smoothing = _smoothing()
+    peaks = thirds - thirds @ smoothing
+    local_deviation = np.sqrt(np.square(peaks) @ smoothing)
+    whitened = np.maximum(peaks, 0) / (local_deviation + 1e-4)
+
+    # Non-negative least squares, by projected gradient descent on all frames at once.
+    templates = _note_templates()
+    correlations = whitened @ templates
+    gram = templates.T @ templates
+    step = 1.5 / gram.sum(0).max()
+    notes = correlations / 4
+    for _ in range(NNLS_STEPS):
+        notes = np.maximum(notes + step * (correlations - notes @ gram), 0)
+    return notes @ _folding()
+
+
+@cache
+def _smoothing() -> np.ndarray:
+    """(thirds, thirds): a running mean over frequency, under a Hamming window."""
+    thirds = np.arange(BINS_PER_SEMITONE * PITCHES)
+    distance = thirds[:, None] - thirds
+    hamming = 0.54 + 0.46 * np.cos(np.pi * distance / WHITENING_REACH)
+    weights = np.where(abs(distance) <= WHITENING_REACH, hamming, 0)
+    return (weights / weights.sum(0)).astype(np.float32)
+
+
+@cache
+def _note_templates() -> np.ndarray:
+    """(thirds, PITCHES): the spectrum of each note, with a peak one semitone wide at each harmonic."""
+    harmonics = np.arange(1, HARMONICS + 1)
+    fundamentals = BINS_PER_SEMITONE * np.arange(PITCHES) + 1
+    centres = fundamentals[:, None] + 12 * BINS_PER_SEMITONE * np.log2(harmonics)
+    distance = np.arange(BINS_PER_SEMITONE * PITCHES)[:, None, None] - centres
+    bumps = np.cos(np.pi * distance / BINS_PER_SEMITONE) ** 2
+    peaks = np.where(abs(distance) < BINS_PER_SEMITONE / 2, bumps, 0)
+    return (peaks @ HARMONIC_DECAY ** (harmonics - 1)).astype(np.float32)
+
+
+@cache
+def _folding() -> np.ndarray:
+    """(PITCHES, 24): each note's weight in its pitch class, under a Hann window for each register."""
+    notes = np.arange(PITCHES)
+    above_a0 = notes + 12.5  # to the middle of each semitone
+    pitch_classes = np.eye(PITCH_CLASSES)[notes % PITCH_CLASSES]
+    registers = []
+    for span in REGISTER_SPANS:
+        window = np.sin(np.pi * np.minimum(above_a0 / span, 1)) ** 2
+        registers.append(window[:, None] * pitch_classes)
+    return np.hstack(registers).astype(np.float32)
+
+
+def _summing(columns: int, groups: int) -> np.ndarray:
+    """(columns, groups): sums neighbouring columns, far faster than a sum over a short axis does."""
+    return np.repeat(np.eye(groups, dtype=np.float32), columns // groups, axis=0)
+
+
+def _timbre(mel: np.ndarray) -> np.ndarray:
+    """For each mel frame, the levels of `LEVEL_BANDS` bands and how much `ONSET_BANDS` bands have risen."""
+    averaging = _summing(MEL_BANDS, LEVEL_BANDS) / (MEL_BANDS // LEVEL_BANDS)
+    chunks = np.array_split(mel, len(mel) // LEVEL_CHUNK + 1)
+    levels = np.vstack([np.maximum(chunk, LEVEL_FLOOR) @ averaging for chunk in chunks])
+    rises = np.maximum(np.diff(levels, axis=0, prepend=levels[:1]), 0)
+    return np.hstack([levels, rises @ _summing(LEVEL_BANDS, ONSET_BANDS)])
 
 
 def form_features(spectra: Spectra) -> np.ndarray:
-    mel, duration = spectra.mel, spectra.duration
-    frames = np.empty((frame_count(duration), FORM_COLUMNS), np.float32)
-    frames[:, CHROMA] = on_grid(note_chroma(spectra.thirds), PITCH_HOP / RATE, duration)
-    # The floor, 50 dB below the mean, hides what codecs and dither do to nearly empty bands.
-    floored = (np.maximum(part, -11.5) for part in np.array_split(mel, len(mel) // 2000 + 1))
-    bands = np.vstack([part @ np.repeat(np.eye(32, dtype=np.float32) / 4, 4, 0) for part in floored])
-    onsets = np.maximum(np.diff(bands, axis=0, prepend=bands[:1]), 0) @ np.repeat(
-        np.eye(8, dtype=np.float32), 4, 0
-    )
-    frames[:, TIMBRE] = on_grid(np.hstack([bands, onsets]), MEL_HOP / RATE, duration)
-    frames[:, VOICE] = 2 * detect_voice(mel)[: len(frames)] - 1
+    """The "form" front end: chroma, timbre and singing.
+
+    Args:
+        spectra: One recording's spectrograms.
+
+    Returns:
+        (frames, FORM_COLUMNS), with the columns `CHROMA`, `TIMBRE` and `VOICE`.
+    """
+    frames = np.empty((frame_count(spectra.duration), FORM_COLUMNS), np.float32)
+    frames[:, CHROMA] = on_grid(note_chroma(spectra.thirds), PITCH_HOP / RATE, spectra.duration)
+    frames[:, TIMBRE] = on_grid(_timbre(spectra.mel), MEL_HOP / RATE, spectra.duration)
+    frames[:, VOICE] = 2 * detect_voice(spectra.mel)[: len(frames)] - 1
     return frames
 
 
 def mel_features(spectra: Spectra) -> np.ndarray:
+    """The "mel" front end, which the published labeler reads.
+
+    Args:
+        spectra: One recording's spectrograms.
+
+    Returns:
+        (frames, MEL_BANDS): the natural log of power, relative to the song's mean.
+    """
     return on_grid(spectra.mel, MEL_HOP / RATE, spectra.duration)
 
 

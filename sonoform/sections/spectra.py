@@ -10,9 +10,22 @@ import torch
 from sonoform import filterbank
 
 RATE = 16_000
-MEL_BANDS, MEL_FFT, MEL_HOP = 128, 1024, 320
-PITCHES, PITCH_FFT, PITCH_HOP = 72, 4096, 1600
-LOWEST_PITCH = 33  # A1, so that pitch classes start at A
+
+MEL_BANDS = 128
+MEL_FFT = 1024  # samples
+MEL_HOP = 320  # samples: 20 ms
+MEL_RANGE = (30.0, 7600.0)  # Hz
+MEL_FLOOR = 1e-7  # of the song's mean power
+
+PITCHES = 72  # semitones
+PITCH_FFT = 4096  # samples
+PITCH_HOP = 1600  # samples: 100 ms
+LOWEST_PITCH = 33  # as a MIDI note: A1, so that pitch classes start at A
+BINS_PER_SEMITONE = 3
+TUNING_FROM = 24  # the semitone under which the FFT is too coarse to tell the tuning
+
+CHUNK = 100 * PITCH_HOP  # samples that are transformed at once
+MARGIN = PITCH_FFT // 2  # samples that a frame reaches to either side
 TINY = 1e-30
 SILENT_POWER = 1e-6  # about that of the dither in a 16-bit file
 
@@ -23,63 +36,93 @@ class Spectra:
 
     mel: np.ndarray  # (frames, MEL_BANDS) every 20 ms: natural log of power, relative to the song's mean
     thirds: np.ndarray  # (frames, 3 * PITCHES) every 100 ms: magnitude in thirds of semitones, in tune
-    duration: float
+    duration: float  # seconds
     silent: bool
 
     @property
     def pitch(self) -> np.ndarray:
-        """(frames, PITCHES): the magnitude of each semitone."""
-        pitch = self.thirds[:, 1::3] + (self.thirds[:, ::3] + self.thirds[:, 2::3]) / 3
+        """(frames, PITCHES): the magnitude of each semitone, relative to the song's mean."""
+        flat = self.thirds[:, 0::BINS_PER_SEMITONE]
+        in_tune = self.thirds[:, 1::BINS_PER_SEMITONE]
+        sharp = self.thirds[:, 2::BINS_PER_SEMITONE]
+        pitch = in_tune + (flat + sharp) / 3
         return pitch / (pitch.mean() + TINY)
 
 
-@cache
-def _filters() -> tuple[torch.Tensor, torch.Tensor]:
-    mel = filterbank.mel_filters(MEL_FFT, RATE, MEL_BANDS, 30.0, 7600.0)
-    pitches = LOWEST_PITCH + (torch.arange(PITCHES * 3) - 1) / 3
-    centres = 440 * 2 ** ((pitches - 69) / 12)
-    bin_width = RATE / PITCH_FFT
-    widths = (centres * (2 ** (1 / 12 / 3) - 1)).clamp(min=bin_width)
-    frequencies = torch.arange(int((centres[-1] + widths[-1]) / bin_width) + 1) * bin_width
-    return mel, (1 - (frequencies[:, None] - centres).abs() / widths).clamp(min=0)
+def compute_spectra(blocks: Iterable[np.ndarray]) -> Spectra:
+    """Compute both spectrograms of a recording, whose samples are never held whole.
+
+    Args:
+        blocks: Mono audio at `RATE`, as (samples,) arrays of any length.
+
+    Returns:
+        The spectrograms, with `samples // hop + 1` frames each.
+    """
+    chunks = []
+    pending = np.zeros(MARGIN, np.float32)
+    length = 0
+    for block in blocks:
+        pending = np.concatenate([pending, block], dtype=np.float32)
+        length += len(block)
+        while len(pending) >= CHUNK + 2 * MARGIN:
+            # One sample short, so that the frame centred on CHUNK is left for the next chunk.
+            chunks.append(_transform(pending[: CHUNK + 2 * MARGIN - 1]))
+            pending = pending[CHUNK:]
+    chunks.append(_transform(np.pad(pending, (0, MARGIN))))
+
+    mel = torch.cat([mel for mel, _ in chunks])
+    mean_power = float(mel.mean())
+    mel.div_(mean_power + TINY).add_(MEL_FLOOR).log_()
+
+    thirds = _retune(torch.cat([thirds for _, thirds in chunks]).numpy())
+    thirds /= thirds.mean() + TINY
+    return Spectra(mel.numpy(), thirds, duration=length / RATE, silent=mean_power < SILENT_POWER)
 
 
-def _power(samples: torch.Tensor, size: int, hop: int, bins: int) -> torch.Tensor:
-    spectrum = torch.fft.rfft(samples.unfold(0, size, hop) * torch.hann_window(size))[:, :bins]
+def _transform(samples: np.ndarray) -> tuple[torch.Tensor, torch.Tensor]:
+    """Mel power, and magnitude in thirds of semitones, of a chunk that has `MARGIN` on either side."""
+    audio = torch.from_numpy(samples)
+    inset = MARGIN - MEL_FFT // 2  # centres the shorter frames on the same samples as the longer
+    mel_filters = _mel_filters()
+    pitch_filters = _pitch_filters()
+    mel = _power(audio[inset:-inset], MEL_FFT, MEL_HOP, len(mel_filters)) @ mel_filters
+    thirds = _power(audio, PITCH_FFT, PITCH_HOP, len(pitch_filters)).sqrt() @ pitch_filters
+    return mel, thirds
+
+
+def _power(audio: torch.Tensor, size: int, hop: int, bins: int) -> torch.Tensor:
+    """(frames, bins): the lowest `bins` of a power spectrogram."""
+    frames = audio.unfold(0, size, hop) * torch.hann_window(size)
+    spectrum = torch.fft.rfft(frames)[:, :bins]
     return spectrum.real.square() + spectrum.imag.square()
 
 
-def _in_tune(pitch: np.ndarray) -> np.ndarray:
+@cache
+def _mel_filters() -> torch.Tensor:
+    return filterbank.mel_filters(MEL_FFT, RATE, MEL_BANDS, *MEL_RANGE)
+
+
+@cache
+def _pitch_filters() -> torch.Tensor:
+    """(bins, 3 * PITCHES) triangles, each at least one FFT bin wide. Bins above the last are left out."""
+    notes = LOWEST_PITCH + (torch.arange(PITCHES * BINS_PER_SEMITONE) - 1) / BINS_PER_SEMITONE
+    centres = 440 * 2 ** ((notes - 69) / 12)
+    bin_width = RATE / PITCH_FFT
+    spacing = centres * (2 ** (1 / 12 / BINS_PER_SEMITONE) - 1)
+    widths = spacing.clamp(min=bin_width)
+    bins = int((centres[-1] + widths[-1]) / bin_width) + 1
+    frequencies = torch.arange(bins) * bin_width
+    distances = (frequencies[:, None] - centres).abs() / widths
+    return (1 - distances).clamp(min=0)
+
+
+def _retune(thirds: np.ndarray) -> np.ndarray:
     """Shift a spectrogram in thirds of semitones, so that each middle third lies on a note."""
-    thirds = pitch.reshape(len(pitch), PITCHES, 3)
-    strength = thirds[:, 24:].sum((0, 1))
-    offset = np.angle(strength @ np.exp(2j * np.pi * np.array([-1, 0, 1]) / 3)) / (2 * np.pi) * 3
-    bins = np.arange(pitch.shape[1])
-    return pitch @ np.maximum(1 - np.abs(bins[:, None] - bins - offset), 0).astype(np.float32)
-
-
-def compute_spectra(blocks: Iterable[np.ndarray]) -> Spectra:
-    """The spectra of mono audio at `RATE`, given in blocks of any size. The samples are never held whole."""
-    mel_filters, pitch_filters = _filters()
-    margin, inset, chunk = PITCH_FFT // 2, (PITCH_FFT - MEL_FFT) // 2, 100 * PITCH_HOP
-    mels, pitches = [], []
-
-    def analyse(samples: np.ndarray) -> None:
-        window = torch.from_numpy(samples)
-        mels.append(_power(window[inset:-inset], MEL_FFT, MEL_HOP, len(mel_filters)) @ mel_filters)
-        pitches.append(_power(window, PITCH_FFT, PITCH_HOP, len(pitch_filters)).sqrt() @ pitch_filters)
-
-    pending, length = np.zeros(margin, np.float32), 0
-    for block in blocks:
-        pending, length = np.concatenate([pending, block], dtype=np.float32), length + len(block)
-        while len(pending) >= chunk + 2 * margin:
-            analyse(pending[: chunk + 2 * margin - 1])
-            pending = pending[chunk:]
-    analyse(np.pad(pending, (0, margin)))
-
-    mel, thirds = torch.cat(mels), _in_tune(torch.cat(pitches).numpy())
-    power = float(mel.mean())
-    thirds /= thirds.mean() + TINY
-    return Spectra(
-        mel.div_(power + TINY).add_(1e-7).log_().numpy(), thirds, length / RATE, power < SILENT_POWER
-    )
+    by_semitone = thirds.reshape(len(thirds), PITCHES, BINS_PER_SEMITONE)
+    strength = by_semitone[:, TUNING_FROM:].sum((0, 1))  # of the flat, the middle and the sharp thirds
+    # Tuning wraps around at a semitone, so its mean is a circular one.
+    phasors = np.exp(2j * np.pi * np.array([-1, 0, 1]) / BINS_PER_SEMITONE)
+    offset = np.angle(strength @ phasors) / (2 * np.pi) * BINS_PER_SEMITONE
+    bins = np.arange(thirds.shape[1])
+    interpolation = np.maximum(1 - np.abs(bins[:, None] - bins - offset), 0)
+    return thirds @ interpolation.astype(np.float32)

@@ -1,0 +1,148 @@
+"""Five views in which a song's frames are compared, and what each frame says by itself.
+
+Tensors are (batch, frames, columns). A `mask` is (batch, frames, 1), and is False on padding.
+"""
+
+import torch
+from torch import Tensor
+from torch.nn.functional import avg_pool1d, pad
+
+from sonoform.sections.features import (
+    CHROMA,
+    HOP,
+    LEVEL_BANDS,
+    ONSET_BANDS,
+    PITCH_CLASSES,
+    REGISTERS,
+    TIMBRE,
+    VOICE,
+)
+
+VIEWS = 5
+HARMONY_VIEW, HARMONY_DETAIL_VIEW, TIMBRE_DETAIL_VIEW, TIMBRE_VIEW, INTERVAL_VIEW = range(VIEWS)
+
+CHROMA_FLOOR = 0.1  # of the song's mean; it keeps the square root from magnifying faint notes
+SHORT_ROW = 0.3  # a view's row much shorter than this is close to the song's mean, and matches nothing
+DETAIL_SPAN = 5  # frames: one second
+INTERVAL_LAG = 4  # frames between two chords that are compared
+NOVELTY_SCALES = (2, 5, 10, 20, 40, 80)  # frames on either side
+POSITION_DECAYS = (3, 25)  # seconds over which nearness to the song's start or end fades
+TIMBRE_GROUPS = (LEVEL_BANDS + ONSET_BANDS) // 4
+
+FRAME_FEATURES = (
+    2 * len(NOVELTY_SCALES)  # novelty of harmony and of timbre
+    + 3 * REGISTERS  # the standardised mean and spread of each register's chroma, and its plain mean
+    + TIMBRE_GROUPS
+    + 1  # loudness
+    + 1  # singing
+    + 1  # the position in the song
+    + 2 * len(POSITION_DECAYS)  # nearness to its start and to its end
+)
+
+
+def standardise(values: Tensor, mask: Tensor) -> Tensor:
+    """Standardise each column within each song, but only half-way for columns that hardly move.
+
+    Args:
+        values: (batch, frames, columns).
+        mask: (batch, frames, 1), False on padding.
+
+    Returns:
+        (batch, frames, columns), 0 on padding.
+    """
+    centred = (values - _song_mean(values, mask)) * mask
+    spread = _song_mean(centred.square(), mask).sqrt()
+    usual_spread = spread.mean(2, keepdim=True)
+    return centred / ((spread + usual_spread) / 2 + 1e-3)
+
+
+def describe(frames: Tensor, lengths: Tensor) -> tuple[list[Tensor], Tensor]:
+    """Derive the views and each frame's own features.
+
+    Args:
+        frames: (batch, frames, FORM_COLUMNS), from the "form" front end.
+        lengths: (batch,) each song's frames before its padding.
+
+    Returns:
+        The `VIEWS` views, each (batch, frames, its own width) with rows a little shorter than 1, so that a
+        dot product is nearly a cosine; and the features, (batch, frames, FRAME_FEATURES). Padding is 0.
+    """
+    time = torch.arange(frames.shape[1], device=frames.device)
+    mask = (time < lengths[:, None])[..., None]
+
+    usual_chroma = _song_mean(frames[..., CHROMA], mask).mean(2, keepdim=True)
+    chroma = (frames[..., CHROMA] / (usual_chroma + 1e-6) + CHROMA_FLOOR).sqrt()
+    harmony = standardise(chroma, mask)
+    timbre = standardise(frames[..., TIMBRE], mask)
+    coarse_timbre = timbre.unflatten(2, (-1, 2)).mean(3)
+    views = [
+        harmony,
+        _detail(harmony, mask),
+        _detail(coarse_timbre, mask),
+        coarse_timbre,
+        standardise(_intervals(harmony), mask),
+    ]
+    views = [view / (view.norm(dim=2, keepdim=True) + SHORT_ROW) for view in views]
+
+    registers = chroma.unflatten(2, (REGISTERS, PITCH_CLASSES))
+    strength = registers.mean(3)
+    peakiness = registers.std(3)
+    centred_timbre = frames[..., TIMBRE] - _song_mean(frames[..., TIMBRE], mask)
+    loudness = centred_timbre[..., :LEVEL_BANDS].mean(2, keepdim=True)
+    features = [
+        _novelty(views[HARMONY_VIEW]),
+        _novelty(views[TIMBRE_VIEW]),
+        standardise(torch.cat([strength, peakiness], 2), mask),
+        strength - 1,
+        timbre.unflatten(2, (TIMBRE_GROUPS, -1)).mean(3),
+        loudness / 2,
+        frames[..., VOICE, None],
+        _position(time, lengths),
+    ]
+    return views, torch.cat(features, 2) * mask
+
+
+def _song_mean(values: Tensor, mask: Tensor) -> Tensor:
+    return (values * mask).sum(1, keepdim=True) / mask.sum(1, keepdim=True)
+
+
+def _detail(values: Tensor, mask: Tensor) -> Tensor:
+    """What changes within a second: melody, rhythm and words more than chords and instruments."""
+    local_mean = avg_pool1d(values.mT, DETAIL_SPAN, stride=1, padding=DETAIL_SPAN // 2).mT
+    return (values - local_mean) * mask
+
+
+def _intervals(chroma: Tensor) -> Tensor:
+    """Chords and chord changes as circular correlations of pitch classes, which no change of key alters."""
+    now = torch.fft.rfft(chroma.unflatten(2, (REGISTERS, PITCH_CLASSES)))
+    earlier = pad(now, (0, 0, 0, 0, INTERVAL_LAG, 0))[:, :-INTERVAL_LAG]
+    bass, treble = now.chunk(REGISTERS, 2)
+    cross_spectra = torch.cat([now * earlier.conj(), bass * treble.conj()], 2)
+    return torch.fft.irfft(cross_spectra).flatten(2)
+
+
+def _novelty(view: Tensor) -> Tensor:
+    """How far the frames after each frame are from those before it, at each of `NOVELTY_SCALES`."""
+    count = view.shape[1]
+    reach = max(NOVELTY_SCALES)
+    sums = pad(view, (0, 0, reach + 1, reach)).cumsum(1)  # sums[:, reach + t] adds up the frames before t
+    middle = sums.narrow(1, reach, count)
+    novelties = []
+    for scale in NOVELTY_SCALES:
+        start = sums.narrow(1, reach - scale, count)
+        end = sums.narrow(1, reach + scale, count)
+        change = end + start - 2 * middle  # the sum after, less the sum before
+        # A real change grows with the scale, and noise with its root. This power lies between.
+        novelties.append(change.norm(dim=2) / scale**0.75)
+    return torch.stack(novelties, 2)
+
+
+def _position(time: Tensor, lengths: Tensor) -> Tensor:
+    """Each frame's place from -1 (the start) to 1 (the end), then its nearness to either."""
+    elapsed = time.expand(len(lengths), -1) * HOP
+    remaining = (lengths[:, None] * HOP - elapsed).clamp(min=HOP)
+    columns = [2 * elapsed / (elapsed + remaining) - 1]
+    for seconds in (elapsed, remaining):
+        for decay in POSITION_DECAYS:
+            columns.append((-seconds / decay).exp())
+    return torch.stack(columns, 2)
