@@ -1,4 +1,8 @@
-"""English for the shipped classes, FSDKaggle2018 and the demo. Any other class "is heard"."""
+"""The English clauses of `sentences`. Any other class "is heard".
+
+This table is part of the model format: adding or changing a line breaks stored reference models, whose word
+lists are made from it. Wording that may change is in configs/captioner/words/sounds.yaml.
+"""
 
 CLAUSES = {
     "unknown": "an unknown sound is heard",

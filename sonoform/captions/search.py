@@ -1,21 +1,28 @@
-"""Finding sounds that come in a given order."""
+"""Finding and scoring the places in captions that match a query. docs/search.md has the score."""
 
-import difflib
+from __future__ import annotations
+
+import heapq
 import math
-import re
+from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import accumulate, product
+from statistics import fmean, geometric_mean
 
-from sonoform.captions.sentences import UNKNOWN, phrase, words_of
-from sonoform.errors import SonoformError
-from sonoform.results import Caption, Event
+from sonoform.captions.query import Query, Step, parse_query
+from sonoform.captions.query_words import Sounds
+from sonoform.captions.sentences import SHARED, side_of
+from sonoform.captions.story import overlap
+from sonoform.results import Caption, Event, Span
 
-Query = tuple[frozenset[str], ...]  # for each step, the labels that satisfy it
+__all__ = ["Match", "Query", "find_matches", "parse_query"]
 
-THEN = re.compile(r"\b(?:and then|then|followed by|before)\b|->|→|[,、]|そ?の後に", re.IGNORECASE)
-FILLERS = {"a", "an", "the", "of", "and", "is", "are", "sound", "someone", "something", "が鳴っている"}
-SKIP_COST = 0.7  # taken from the log score for each other event between two steps
-WAIT_COST = 1 / 60  # and for each second between them
+# Taken from the log score:
+SKIP_COST = 0.7  # for each other event between two steps
+WAIT_COST = 1 / 60  # for each second between them
+OVERLAP_COST = 0.7  # if a step starts before the last is over
+LEAST_CONFIDENCE = 1e-6
 
 
 @dataclass(frozen=True)
@@ -28,76 +35,197 @@ class Match:
     score: float
 
 
-def parse_query(text: str, labels: Sequence[str]) -> Query:
-    """Read "dog then rain". A step is a class name, or words from its name or from its caption."""
-    names = {"".join(words_of(label)): label for label in (*labels, UNKNOWN)}
-    if (whole := "".join(words_of(text))) in names:  # a class name may itself hold "then" or a comma
-        return (frozenset([names[whole]]),)
-    steps = [step.strip() for step in THEN.split(text) if words_of(step)]
-    if not steps:
-        raise SonoformError('the query names no sound; write it like "dog then rain"')
-    return tuple(_resolve(step, names) for step in steps)
+@dataclass(frozen=True)
+class _Spot(Span):
+    """A time that satisfies one step.
+
+    Attributes:
+        index: The event that starts it, as a position in order of onset.
+        partners: The events that were already sounding, for a step of several sounds.
+        log_confidence: The mean over all of these events.
+    """
+
+    index: int
+    partners: tuple[int, ...]
+    log_confidence: float
+
+
+@dataclass(frozen=True)
+class _Chain:
+    """A spot for each step so far, and their share of the match's log score."""
+
+    spots: tuple[_Spot, ...]
+    log_score: float
+
+    @property
+    def last(self) -> _Spot:
+        return self.spots[-1]
 
 
 def find_matches(query: Query, captions: Iterable[Caption]) -> list[Match]:
-    """Every place where the query's sounds start in its order, best first. No two matches share an event."""
-    matches = []
-    for caption in captions:
-        taken: set[int] = set()
-        for score, chain in sorted(_chains(query, caption.events), reverse=True):
-            if taken.isdisjoint(chain):
-                taken.update(chain)
-                events = [caption.events[index] for index in chain]
-                end = max(event.end for event in events)
-                matches.append(Match(caption.path, events[0].start, end, math.exp(score)))
+    """Every place that matches, best first. The time taken grows as n log n in a caption's events.
+
+    Args:
+        query: What `parse_query` gave.
+        captions: The recordings to search.
+    """
+    matches = [match for caption in captions for match in _matches_in(caption, query)]
     return sorted(matches, key=lambda match: (-match.score, match.path or "", match.start))
 
 
-def _stems(text: str) -> set[str]:
-    """Words cut so that "sneeze", "sneezes" and "sneezing" agree, and "clap" and "clapping"."""
-    return {
-        re.sub(r"(?<=..)(?:(.)\1?(?:ing|es|s|e)?)$", r"\1", x) for x in words_of(text) if x not in FILLERS
-    }
+def _matches_in(caption: Caption, query: Query) -> list[Match]:
+    events = sorted(caption.events, key=lambda event: event.start)
+    if any(_is_one_of(event, sounds) for sounds in query.absent for event in events):
+        return []
+    if not query.sequences:
+        return [Match(caption.path, 0.0, caption.duration, 1.0)]
+    found = [_sequence_matches(steps, events, caption.path) for steps in query.sequences]
+    if len(found) == 1:
+        return found[0]
+    if not all(found):
+        return []
+    best = [matches[0] for matches in found]
+    start = min(match.start for match in best)
+    end = max(match.end for match in best)
+    return [Match(caption.path, start, end, geometric_mean(match.score for match in best))]
 
 
-def _resolve(step: str, names: dict[str, str]) -> frozenset[str]:
-    plain = "".join(word for word in words_of(step) if word not in FILLERS)
-    if label := names.get("".join(words_of(step))) or names.get(plain):
-        return frozenset([label])
-    asked = _stems(step)
-    for told in (lambda label: label, lambda label: f"{label} {phrase(label, 'en')}"):
-        if asked and (found := frozenset(label for label in names.values() if asked <= _stems(told(label)))):
-            return found
+def _sequence_matches(steps: Sequence[Step], events: Sequence[Event], path: str | None) -> list[Match]:
+    """The matches of some steps, best first. No two share a spot."""
+    weight = 1 / len(steps)
+    chains = [_Chain((spot,), weight * spot.log_confidence) for spot in _spots(steps[0], events)]
+    for step in steps[1:]:
+        if not chains:
+            break
+        chains = _extend(chains, _spots(step, events), events, weight)
 
-    def likeness(label: str) -> float:
-        words = words_of(label)
-        return max(difflib.SequenceMatcher(None, plain, name).ratio() for name in ("".join(words), *words))
+    matches = []
+    taken: set[int] = set()
+    for chain in sorted(chains, key=lambda chain: -chain.log_score):
+        indices = [spot.index for spot in chain.spots]
+        if taken.isdisjoint(indices):
+            taken.update(indices)
+            end = max(spot.end for spot in chain.spots)
+            score = max(math.exp(chain.log_score), math.ulp(0))  # a day between steps must not give zero
+            matches.append(Match(path, chain.spots[0].start, end, score))
+    return matches
 
-    nearest = sorted(names.values(), key=likeness, reverse=True)[:3]
-    raise SonoformError(f"no sound is called {step!r}; the nearest class names are {', '.join(nearest)}")
+
+def _is_one_of(event: Event, sounds: Sounds) -> bool:
+    return event.label in sounds.labels and sounds.side in (None, side_of(event))
 
 
-def _chains(query: Query, events: Sequence[Event]) -> list[tuple[float, tuple[int, ...]]]:
-    """For each event that can end a match: the log score and the event indices of the best such match."""
+def _spots(step: Step, events: Sequence[Event]) -> list[_Spot]:
+    """A spot for each event whose start completes the step."""
+    size = len(step.together)
+    # For each of the step's sounds, the events so far that end last. `size` of them leave one for each.
+    lasting: list[list[int]] = [[] for _ in step.together]
+    spots = []
+    for index, event in enumerate(events):
+        roles = [role for role, sounds in enumerate(step.together) if _is_one_of(event, sounds)]
+        for role in roles:
+            partners = _partners(event, lasting[:role] + lasting[role + 1 :], events)
+            if partners is not None:
+                spots.append(_spot(index, partners, events))
+                break
+        for role in roles:
+            lasting[role] = heapq.nlargest(size, [*lasting[role], index], key=lambda i: events[i].end)
+    for sounds in step.without:
+        spots = _clear_of(spots, [event for event in events if _is_one_of(event, sounds)])
+    return spots
 
-    def heard(index: int) -> float:
-        return math.log(max(events[index].confidence, 1e-6)) / len(query)
 
-    def link(before: int, index: int) -> float:
-        return -SKIP_COST * (index - before - 1) - WAIT_COST * max(
-            events[index].start - events[before].end, 0
-        )
+def _partners(event: Event, choices: Sequence[list[int]], events: Sequence[Event]) -> tuple[int, ...] | None:
+    """A different event from each of `choices` that overlaps `event`, or None if there are none."""
+    sounding = [[index for index in indices if overlap(events[index], event)] for indices in choices]
+    for partners in product(*sounding):
+        if len(set(partners)) == len(partners):
+            return partners
+    return None
 
-    chains: list[tuple[float, tuple[int, ...]]]
-    chains = [(heard(index), (index,)) for index, event in enumerate(events) if event.label in query[0]]
-    for step in query[1:]:
-        chains = [
-            max(
-                (score + link(x[-1], index) + heard(index), (*x, index))
-                for score, x in chains
-                if x[-1] < index
-            )
-            for index, event in enumerate(events)
-            if event.label in step and chains and chains[0][1][-1] < index
-        ]
-    return chains
+
+def _spot(index: int, partners: tuple[int, ...], events: Sequence[Event]) -> _Spot:
+    members = [events[position] for position in (index, *partners)]
+    end = min(event.end for event in members)
+    log_confidence = fmean([math.log(max(event.confidence, LEAST_CONFIDENCE)) for event in members])
+    return _Spot(events[index].start, end, events[index].label, index, partners, log_confidence)
+
+
+def _clear_of(spots: Sequence[_Spot], unwanted: Sequence[Event]) -> list[_Spot]:
+    """The spots that overlap none of `unwanted`, which are in order of onset."""
+    starts = [event.start for event in unwanted]
+    last_to_end = list(accumulate(unwanted, lambda a, b: a if a.end >= b.end else b))
+    clear = []
+    for spot in spots:
+        earlier = bisect_right(starts, spot.start)
+        if earlier and overlap(last_to_end[earlier - 1], spot):
+            continue
+        during = range(earlier, bisect_right(starts, spot.end))
+        if not any(overlap(unwanted[index], spot) for index in during):
+            clear.append(spot)
+    return clear
+
+
+def _backgrounds(events: Sequence[Event]) -> set[int]:
+    """The events within which another starts and ends."""
+    starts = [event.start for event in events]
+    first_end_from = list(accumulate((event.end for event in reversed(events)), min))[::-1]
+    backgrounds = set()
+    for index, event in enumerate(events):
+        later = bisect_right(starts, event.start)
+        if later < len(events) and first_end_from[later] <= event.end:
+            backgrounds.add(index)
+    return backgrounds
+
+
+def _extend(
+    chains: Sequence[_Chain], spots: Sequence[_Spot], events: Sequence[Event], weight: float
+) -> list[_Chain]:
+    """For each spot, the best chain that ends there. Both lists are in order of onset.
+
+    Each cost is a difference between a number of the spot's and one of the chain's. So the best chain among
+    those that are over is a running maximum, and among those still sounding it is the top of a heap.
+    """
+    if not spots:
+        return []
+    ignored = _backgrounds(events).union(*(spot.partners for spot in spots))
+    skip_costs = [0.0 if index in ignored else SKIP_COST for index in range(len(events))]
+    cost_before = list(accumulate(skip_costs, initial=0.0))
+    merits = [chain.log_score + cost_before[chain.last.index + 1] for chain in chains]
+
+    def merit_when_over(position: int) -> float:
+        return merits[position] + WAIT_COST * chains[position].last.end
+
+    def joined(position: int, spot: _Spot) -> _Chain:
+        wait = spot.start - chains[position].last.end
+        gap_cost = OVERLAP_COST if wait < -SHARED else WAIT_COST * max(wait, 0)
+        skip_cost = cost_before[spot.index] - cost_before[chains[position].last.index + 1]
+        log_score = chains[position].log_score + weight * spot.log_confidence - skip_cost - gap_cost
+        return _Chain((*chains[position].spots, spot), log_score)
+
+    by_end: list[tuple[float, int]] = []
+    by_merit: list[tuple[float, int]] = []
+    best_over: int | None = None
+    started = 0
+    extended = []
+    for spot in spots:
+        while started < len(chains) and chains[started].last.index < spot.index:
+            heapq.heappush(by_end, (chains[started].last.end, started))
+            heapq.heappush(by_merit, (-merits[started], started))
+            started += 1
+        over_by = spot.start + SHARED
+        while by_end and by_end[0][0] <= over_by:
+            _, position = heapq.heappop(by_end)
+            if best_over is None or merit_when_over(position) >= merit_when_over(best_over):
+                best_over = position
+        while by_merit and chains[by_merit[0][1]].last.end <= over_by:
+            heapq.heappop(by_merit)
+
+        options = []
+        if best_over is not None:
+            options.append(joined(best_over, spot))
+        if by_merit:
+            options.append(joined(by_merit[0][1], spot))
+        if options:
+            extended.append(max(options, key=lambda chain: chain.log_score))
+    return extended

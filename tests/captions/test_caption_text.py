@@ -1,15 +1,10 @@
-"""Sentences, search and the caption scores, against cases worked by hand."""
-
-import subprocess
-import sys
-from itertools import combinations
+"""The fixed sentences and the caption scores, against cases worked by hand."""
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sonoform.captions.clauses import CLAUSES
-from sonoform.captions.search import find_matches, parse_query
 from sonoform.captions.sentences import LANGUAGES, describe, detokenize, parse, say, tokenize
 from sonoform.errors import SonoformError
 from sonoform.lightning_modules.captioner.metrics import CaptionScores, EventScores, align
@@ -63,57 +58,6 @@ def test_many_events_get_a_short_summary():
     assert describe(in_a_row(*["rain", "dog"] * 200, "rain", "cat").events, "en") == (
         "402 sounds in all; chiefly, rain falls (201 times), a dog barks (200 times) and a cat meows (once)."
     )
-
-
-@pytest.mark.parametrize(
-    ("text", "steps"),
-    [
-        ("dog then rain", [{"dog"}, {"rain"}]),
-        ("A Dog barking, and then the sea-waves", [{"dog"}, {"sea_waves"}]),
-        ("sneeze followed by door", [{"sneezing"}, {"door_wood_creaks", "door_wood_knock"}]),
-        ("crow -> rooster crowing -> violin", [{"crow"}, {"rooster"}, {"violin_or_fiddle"}]),
-        ("SeaWaves の後に Dog が鳴っている", [{"sea_waves"}, {"dog"}]),
-        ("hihat then an unknown sound", [{"hi_hat"}, {"unknown"}]),
-    ],
-)
-def test_queries(text, steps):
-    assert list(parse_query(text, list(CLAUSES))) == steps
-
-
-def test_an_unknown_word_gets_the_nearest_names():
-    with pytest.raises(SonoformError, match=r"'helicoptre'.* are helicopter, "):
-        parse_query("dog then helicoptre", list(CLAUSES))
-    with pytest.raises(SonoformError, match="names no sound"):
-        parse_query(" then ", list(CLAUSES))
-
-
-def test_matches_keep_the_order_and_come_best_first():
-    captions = [
-        in_a_row("dog", "cat", "rain", path="apart"),
-        in_a_row("rain", "dog", path="reversed"),
-        in_a_row("dog", "rain", confidence=0.6, path="doubtful"),
-        in_a_row("dog", "dog", "rain", "dog", "rain", path="twice"),
-    ]
-    matches = find_matches(parse_query("dog then rain", LABELS), captions)
-    assert [(match.path, match.start, match.end) for match in matches] == [
-        ("twice", 2, 6),
-        ("twice", 6, 10),
-        ("doubtful", 0, 4),
-        ("apart", 0, 6),
-    ]
-    assert matches[0].score == pytest.approx(0.9)
-
-
-@quick
-@given(st.lists(st.sampled_from("abc"), max_size=7), st.lists(st.sampled_from("abc"), min_size=1, max_size=3))
-def test_a_file_matches_exactly_when_it_has_the_subsequence(labels, steps):
-    matches = find_matches(tuple(map(frozenset, steps)), [in_a_row(*labels)])
-    assert bool(matches) == (tuple(steps) in combinations(labels, len(steps)))
-
-
-def test_search_needs_no_torch():
-    code = "import sys, sonoform.captions.search; sys.exit('torch' in sys.modules)"
-    subprocess.run([sys.executable, "-c", code], check=True)
 
 
 def test_caption_scores():

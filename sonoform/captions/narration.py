@@ -1,0 +1,208 @@
+"""A recording's events as sentences, in English or Japanese. `story` chooses what they say."""
+
+from collections.abc import Iterable, Sequence
+from itertools import cycle
+
+from sonoform.captions.sentences import JAPANESE_SIDES, check_language, english_list
+from sonoform.captions.story import Extent, Mention, Relation, Step, Story, plan_story
+from sonoform.captions.vocabulary import UNKNOWN_WORDS, Vocabulary
+from sonoform.captions.word_tables import POLITE_ENDING
+from sonoform.results import Event
+
+MOST_STEPS_IN_A_SENTENCE = 3
+NUMBERS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
+ENGLISH_EXTENTS = {
+    Extent.MOSTLY: "most of the time",
+    Extent.AT_FIRST: "at first",
+    Extent.TOWARDS_THE_END: "towards the end",
+}
+JAPANESE_EXTENTS = {
+    Extent.MOSTLY: "大半の時間",
+    Extent.AT_FIRST: "初めのうちは",
+    Extent.TOWARDS_THE_END: "終わり近くに",
+}
+JAPANESE_THEN = ("その後", "それから")
+
+
+def narrate(events: Iterable[Event], duration: float, vocabulary: Vocabulary, lang: str) -> str:
+    """Tell what happens: "Rain falls throughout, while a dog barks twice, then a door slams."
+
+    Args:
+        events: A recording's events, which may overlap.
+        duration: Its length in seconds.
+        vocabulary: The words for the model's classes.
+        lang: "en" or "ja".
+
+    Returns:
+        At most three short sentences, however many events there are.
+
+    Raises:
+        SonoformError: If there are no captions in `lang`.
+    """
+    story = plan_story(events, duration, vocabulary)
+    if check_language(lang) == "ja":
+        return _japanese(story)
+    return _english(story)
+
+
+def _split_into_sentences(steps: Sequence[Step]) -> list[Sequence[Step]]:
+    if len(steps) <= MOST_STEPS_IN_A_SENTENCE:
+        return [steps] if steps else []
+    half = len(steps) // 2
+    return [steps[:half], steps[half:]]
+
+
+def _leads_into_steps(story: Story) -> bool:
+    """Whether backgrounds and steps share a sentence. A second "while" in it would be hard to follow."""
+    if not (story.backgrounds and story.steps and story.under_backgrounds):
+        return False
+    return all(step.relation is not Relation.WHILE for step in story.steps)
+
+
+def _english(story: Story) -> str:
+    sentences = []
+    for steps in _split_into_sentences(story.steps):
+        opening = "after that, " if sentences else ""
+        sentences.append(opening + ", then ".join(_english_step(step) for step in steps))
+    if _leads_into_steps(story):
+        sentences[0] = f"{_english_backgrounds(story.backgrounds)}, while {sentences[0]}"
+    elif story.backgrounds:
+        sentences.insert(0, _english_backgrounds(story.backgrounds))
+    if story.untold == 1:
+        sentences.append("there is one other kind of sound")
+    elif story.untold:
+        sentences.append(f"there are {_english_number(story.untold)} other kinds of sound")
+    if not sentences:
+        return "No distinct sound is heard."
+    return " ".join(f"{sentence[0].upper()}{sentence[1:]}." for sentence in sentences)
+
+
+def _english_backgrounds(backgrounds: Sequence[Mention]) -> str:
+    unbroken = [_english_clause(sound) for sound in backgrounds if not sound.on_and_off]
+    broken = [_english_clause(sound) for sound in backgrounds if sound.on_and_off]
+    if unbroken and broken:
+        return f"{english_list(unbroken)} throughout, and {english_list(broken)}"
+    return f"{english_list(unbroken or broken)} throughout"
+
+
+def _english_step(step: Step) -> str:
+    if step.relation is Relation.IN_TURN:
+        clauses = [mention.words.en + _english_side(mention) for mention in step.mentions]
+        return f"{english_list(clauses)} in turn"
+    clauses = [_english_clause(mention) for mention in step.mentions]
+    if step.relation is Relation.WHILE:
+        return f"{clauses[0]} while {english_list(clauses[1:])}"
+    if len(clauses) > 1 and step.mentions[-1].extent:
+        # The comma keeps the last clause's "towards the end" from covering the others.
+        return f"{', '.join(clauses[:-1])}, and {clauses[-1]}"
+    return english_list(clauses)
+
+
+def _english_clause(mention: Mention) -> str:
+    if mention.words == UNKNOWN_WORDS:
+        clause = _english_unknown(mention)
+    else:
+        clause = mention.words.en + _english_repeats(mention)
+    clause += _english_side(mention)
+    if mention.extent in ENGLISH_EXTENTS:
+        clause += f" {ENGLISH_EXTENTS[mention.extent]}"
+    return clause
+
+
+def _english_unknown(mention: Mention) -> str:
+    """Two unknown sounds need not be the same sound, so none comes "twice" or "again"."""
+    count = len(mention.stretches)
+    if count == 1:
+        return "another unknown sound is heard" if mention.again else mention.words.en
+    if mention.times == 1:
+        return "unknown sounds are heard"
+    more = " more" if mention.again else ""
+    return f"{_english_number(count)}{more} unknown sounds are heard"
+
+
+def _english_repeats(mention: Mention) -> str:
+    if mention.times == 2:
+        return " twice more" if mention.again else " twice"
+    if mention.times > 2:
+        more = " more" if mention.again else ""
+        return f" {_english_number(mention.times)}{more} times"
+    if mention.on_and_off:
+        return " on and off"
+    return " again" if mention.again else ""
+
+
+def _english_side(mention: Mention) -> str:
+    return f" on the {mention.side}" if mention.side else ""
+
+
+def _english_number(number: int) -> str:
+    return NUMBERS[number] if number < len(NUMBERS) else str(number)
+
+
+def _japanese(story: Story) -> str:
+    """Clauses are built without their ます: that stem is also the form that joins one clause to the next."""
+    links = cycle(JAPANESE_THEN)
+    sentences: list[str] = []
+    for steps in _split_into_sentences(story.steps):
+        text = f"{next(links)}、" if sentences else ""
+        text += _japanese_step(steps[0])
+        for step in steps[1:]:
+            text += f"、{next(links)}{_japanese_step(step)}"
+        sentences.append(text + POLITE_ENDING)
+    if _leads_into_steps(story):
+        sentences[0] = f"{_japanese_backgrounds(story.backgrounds)}続く中、{sentences[0]}"
+    elif story.backgrounds:
+        if sentences:
+            sentences[0] = f"また、{sentences[0]}"
+        sentences.insert(0, f"{_japanese_backgrounds(story.backgrounds)}続いています")
+    if story.untold:
+        sentences.append(f"ほかにも{story.untold}種類の音があります")
+    if not sentences:
+        return "目立った音は聞こえません。"
+    return "".join(f"{sentence}。" for sentence in sentences)
+
+
+def _japanese_backgrounds(backgrounds: Sequence[Mention]) -> str:
+    """The backgrounds, up to the verb 続く."""
+    unbroken = _japanese_names(sound for sound in backgrounds if not sound.on_and_off)
+    broken = _japanese_names(sound for sound in backgrounds if sound.on_and_off)
+    if unbroken and broken:
+        return f"{unbroken}がずっと聞こえ、{broken}も断続的に"
+    if broken:
+        return f"全体を通して{broken}が断続的に"
+    return f"{unbroken}がずっと"
+
+
+def _japanese_names(mentions: Iterable[Mention]) -> str:
+    names = []
+    for mention in mentions:
+        side = f"{JAPANESE_SIDES[mention.side]}からの" if mention.side else ""
+        names.append(side + mention.words.ja_name)
+    return "と".join(names)
+
+
+def _japanese_step(step: Step) -> str:
+    if step.relation is Relation.IN_TURN:
+        return f"{_japanese_names(step.mentions)}が交互に聞こえ"
+    clauses = [_japanese_clause(mention) for mention in step.mentions]
+    if step.relation is Relation.WHILE:
+        clauses[1] = f"その間に{clauses[1]}"
+    return "、".join(clauses)
+
+
+def _japanese_clause(mention: Mention) -> str:
+    when = JAPANESE_EXTENTS[mention.extent] if mention.extent else ""
+    if mention.extent is Extent.MOSTLY:
+        when += "、"
+    where = f"{JAPANESE_SIDES[mention.side]}側で" if mention.side else ""
+    stem = mention.words.ja.removesuffix(POLITE_ENDING)
+    subject, particle, verb = stem.rpartition("が ")
+    return when + where + subject + particle.strip() + _japanese_repeats(mention) + verb
+
+
+def _japanese_repeats(mention: Mention) -> str:
+    if mention.times > 1:
+        return f"さらに{mention.times}回" if mention.again else f"{mention.times}回"
+    if mention.on_and_off:
+        return "断続的に"
+    return "再び" if mention.again and mention.words != UNKNOWN_WORDS else ""
