@@ -11,7 +11,10 @@ import numba
 import numpy as np
 
 from sonoform.inference import HHSMMSettings, fit_hhsmm
-from sonoform.inference.hhsmm import chord_chain as chords
+from sonoform.inference.hhsmm import chord_chain
+
+SIZES = HHSMMSettings()
+BEATS = 512
 
 
 def cpu_seconds(work: Callable[[], object], runs: int = 5) -> float:
@@ -23,18 +26,22 @@ def cpu_seconds(work: Callable[[], object], runs: int = 5) -> float:
 def plain_pass(emissions: np.ndarray, advance: np.ndarray, longest: int) -> np.ndarray:
     """The likelihood of every section, compiled as a textbook would write it. It skips unreachable states."""
     classes, states, count = emissions.shape
-    stay, move = np.log(1 - advance), np.log(advance)
-    table, forward = np.zeros((classes, count, longest)), np.empty(states)
+    stay = np.log(1 - advance)
+    move = np.log(advance)
+    table = np.zeros((classes, count, longest))
+    forward = np.empty(states)
     for k in range(classes):
         for start in range(count):
             forward[:] = -np.inf
-            forward[0] = table[k, start, 0] = emissions[k, 0, start]
+            forward[0] = emissions[k, 0, start]
+            table[k, start, 0] = forward[0]
             for d in range(1, min(longest, count - start)):
                 for m in range(min(d, states - 1), 0, -1):
                     forward[m] = np.logaddexp(forward[m] + stay[k, m], forward[m - 1] + move[k, m - 1])
                     forward[m] += emissions[k, m, start + d]
                 forward[0] += stay[k, 0] + emissions[k, 0, start + d]
-                peak, total = forward.max(), 0.0
+                peak = forward.max()
+                total = 0.0
                 for m in range(min(d + 1, states)):
                     total += np.exp(forward[m] - peak)
                 table[k, start + d, d] = peak + np.log(total)
@@ -44,15 +51,16 @@ def plain_pass(emissions: np.ndarray, advance: np.ndarray, longest: int) -> np.n
 def our_pass(emissions: np.ndarray, advance: np.ndarray, longest: int) -> np.ndarray:
     """The same work. Each end's sections replace those before, so the last end's are returned."""
     count, classes, _ = emissions.shape
-    scaled, scales = np.empty((longest, classes)), np.empty(longest)
-    every_end(chords.prepare(emissions, advance, np.zeros((count, classes))), scaled, scales)
+    scaled = np.empty((longest, classes))
+    scales = np.empty(longest)
+    every_end(chord_chain.prepare(emissions, advance, np.zeros((count, classes))), scaled, scales)
     return np.log(scaled.T) + scales
 
 
 @numba.njit
-def every_end(lower: chords.Chords, scaled: np.ndarray, scales: np.ndarray) -> None:
+def every_end(lower: chord_chain.Chords, scaled: np.ndarray, scales: np.ndarray) -> None:
     for t in range(len(lower.beats)):
-        chords.sections_ending(lower, t, scaled, scales)
+        chord_chain.sections_ending(lower, t, scaled, scales)
 
 
 def song(beats: int, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
@@ -64,23 +72,30 @@ def song(beats: int, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
     return chroma + rng.normal(size=chroma.shape), mfcc + rng.normal(size=mfcc.shape)
 
 
-def main() -> None:
-    emissions = np.random.default_rng(0).normal(size=(12, 16, 512)).astype(np.float32)
-    advance = np.tile(np.r_[np.full(15, 0.5), 0], (12, 1))
+def compare_with_plain_pass() -> None:
+    rng = np.random.default_rng(0)
+    emissions = rng.normal(size=(SIZES.classes, SIZES.chord_states, BEATS)).astype(np.float32)
     by_beat = np.ascontiguousarray(emissions.transpose(2, 0, 1))
-    assert np.allclose(plain_pass(emissions, advance, 40)[:, -1], our_pass(by_beat, advance, 40))
+    advance = np.full((SIZES.classes, SIZES.chord_states), 0.5)
+    advance[:, -1] = 0
+    plain = partial(plain_pass, emissions, advance, SIZES.longest)
+    ours = partial(our_pass, by_beat, advance, SIZES.longest)
+    assert np.allclose(plain()[:, -1], ours())
 
-    baseline = cpu_seconds(partial(plain_pass, emissions, advance, 40))
-    print(f"{'512 beats':42}{'CPU ms':>8}{'x plain pass':>14}")
-    for name, work in {
-        "one plain log-space pass": partial(plain_pass, emissions, advance, 40),
-        "one pass of ours": partial(our_pass, by_beat, advance, 40),
-        "a whole 15 + 3 fit": partial(fit_hhsmm, *song(512), settings=HHSMMSettings(restarts=1)),
-        "the default: the same, best of 4 starts": partial(fit_hhsmm, *song(512)),
-    }.items():
+    baseline = cpu_seconds(plain)
+    rows = {
+        "one plain log-space pass": plain,
+        "one pass of ours": ours,
+        "a whole 15 + 3 fit": partial(fit_hhsmm, *song(BEATS), settings=HHSMMSettings(restarts=1)),
+        "the default: the same, best of 4 starts": partial(fit_hhsmm, *song(BEATS)),
+    }
+    print(f"{f'{BEATS} beats':42}{'CPU ms':>8}{'x plain pass':>14}")
+    for name, work in rows.items():
         seconds = cpu_seconds(work)
         print(f"{name:42}{1e3 * seconds:8.1f}{seconds / baseline:14.2f}")
 
+
+def measure_scaling() -> None:
     print(f"\n{'beats':>6}{'CPU ms a beat':>15}{'peak kB a beat':>16}")
     for beats in (512, 2048, 10_240):
         fit = partial(fit_hhsmm, *song(beats))
@@ -90,7 +105,10 @@ def main() -> None:
         tracemalloc.stop()
         print(f"{beats:6}{1e3 * cpu_seconds(fit, 2) / beats:15.3f}{peak / 1e3 / beats:16.1f}")
 
-    songs, wall = [song(512, seed) for seed in range(16)], []
+
+def measure_threads() -> None:
+    songs = [song(BEATS, seed) for seed in range(16)]
+    wall = []
     for threads in (1, 2):
         began = time.perf_counter()
         with ThreadPoolExecutor(threads) as pool:
@@ -100,4 +118,6 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    compare_with_plain_pass()
+    measure_scaling()
+    measure_threads()

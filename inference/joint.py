@@ -3,22 +3,33 @@
 A first pass over labels alone proposes sections. Their embeddings are clustered into groups, and each group
 pools its sections' opinions of what it is called. The second pass is one semi-Markov chain whose states are
 (group, label) pairs, so it may move a boundary, regroup a section or rename it, each given the rest.
+
+T is the number of frames, K of labels and E of an embedding's dimensions.
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from sonoform.inference.semimarkov import Chain, posteriors, viterbi
+from sonoform.inference.checks import check_shape
+from sonoform.inference.clustering import average_linkage
+from sonoform.inference.semimarkov import Chain, markov_chain, posteriors, viterbi
 
 LONGEST = 250  # frames with a duration score of their own; longer sections get the tail's
+TAIL = -0.02  # the log score of each frame beyond those
+PAIR_PSEUDOCOUNT = 0.5
+LENGTH_SPREAD = 0.2  # in natural log of time, over which each counted length is spread
+SHARED_LENGTHS = 3  # how many sections' worth each label borrows from the lengths of all labels
 MOST_GROUPS = 26
 RARE = 0.02  # a label below this share of a group's pooled opinion is not among its states
 
 
 class FormSegment(NamedTuple):
+    """A section, from frame `start` to `end - 1`."""
+
     start: int
     end: int
     label: int
@@ -30,17 +41,17 @@ class FormSegment(NamedTuple):
 class Weights:
     """How much each kind of evidence counts. Frames are far from independent, so each counts little."""
 
-    labels: float = 0.13
-    boundaries: float = 1.15
-    boundary_bias: float = 1.6
-    order: float = 0.5
-    durations: float = 0.5
-    groups: float = 0.4
-    tying: float = 0.03
+    labels: float = 0.13  # a frame's log posterior
+    boundaries: float = 1.15  # a boundary's logit
+    boundary_bias: float = 1.6  # added for every boundary
+    order: float = 0.5  # the prior on which label follows which
+    durations: float = 0.5  # the prior on lengths
+    groups: float = 0.4  # a frame's cosine with its group's centre
+    tying: float = 0.03  # at every frame, the log of the group's pooled opinion of the label
     same_group: float = 0.52  # the cosine above which two clusters merge
     same_letter: float = 0.55  # the same for the centres of the final groups
-    confidence_labels: float = 1.0
-    confidence_order: float = 0.1
+    confidence_labels: float = 1.0  # for confidences: a section's mean log posterior
+    confidence_order: float = 0.1  # and the prior on order
 
 
 DEFAULT_WEIGHTS = Weights()
@@ -50,26 +61,48 @@ class Lattice(NamedTuple):
     """A chain with its evidence, and the (group, label) that each state stands for."""
 
     chain: Chain
-    frames: np.ndarray
-    boundaries: np.ndarray
-    groups: np.ndarray
-    labels: np.ndarray
+    frames: np.ndarray  # (T, states)
+    boundaries: np.ndarray  # (T,)
+    groups: np.ndarray  # (states,)
+    labels: np.ndarray  # (states,)
 
 
 def fit_prior(forms: Iterable[Sequence[tuple[int, float]]], labels: int) -> Chain:
-    """Label order and section lengths, from each song's (label, length in frames) in order."""
-    pairs, grid = np.full((labels + 1, labels + 1), 0.5), np.arange(1, LONGEST + 1)
+    """Count the order of labels and the lengths of sections.
+
+    Args:
+        forms: For each song, its sections in order, as (label, length in frames).
+        labels: How many labels there are.
+
+    Returns:
+        Smoothed log probabilities, which rule nothing out.
+    """
+    edge = labels  # one more symbol, for a song's start and its end
+    pairs = np.full((labels + 1, labels + 1), PAIR_PSEUDOCOUNT)
     lengths = np.zeros((labels, LONGEST))
     for form in forms:
-        path = [labels, *(label for label, _ in form), labels]
-        np.add.at(pairs, (path[:-1], path[1:]), 1)
+        for before, after in pairwise([edge, *(label for label, _ in form), edge]):
+            pairs[before, after] += 1
         for label, length in form:
-            # Smoothed in log time, because a change of tempo multiplies lengths.
-            bump = np.exp(-0.5 * (np.log(grid / np.clip(length, 1, LONGEST)) / 0.2) ** 2) / grid
-            lengths[label] += bump / bump.sum()
-    lengths += 3 * lengths.sum(0) / max(lengths.sum(), 1) + 1 / LONGEST
-    order, durations = (np.log(counts / counts.sum(1, keepdims=True)) for counts in (pairs, lengths))
-    return Chain(order[-1, :-1], order[:-1, :-1], order[:-1, -1], durations, np.full(labels, -0.02))
+            lengths[label] += _spread_length(length)
+    lengths += SHARED_LENGTHS * lengths.sum(0) / max(lengths.sum(), 1) + 1 / LONGEST
+
+    order = np.log(pairs / pairs.sum(1, keepdims=True))
+    return Chain(
+        initial=order[edge, :edge],
+        transitions=order[:edge, :edge],
+        final=order[:edge, edge],
+        durations=np.log(lengths / lengths.sum(1, keepdims=True)),
+        tail=np.full(labels, TAIL),
+    )
+
+
+def _spread_length(length: float) -> np.ndarray:
+    """(LONGEST,) a log-normal around one length, because a change of tempo multiplies lengths."""
+    grid = np.arange(1, LONGEST + 1)
+    deviations = np.log(grid / np.clip(length, 1, LONGEST)) / LENGTH_SPREAD
+    density = np.exp(-0.5 * deviations**2) / grid
+    return density / density.sum()
 
 
 def decode_form(
@@ -79,82 +112,109 @@ def decode_form(
     embeddings: np.ndarray,
     weights: Weights = DEFAULT_WEIGHTS,
 ) -> list[FormSegment]:
-    """The best sections of a song.
+    """Find the best sections of a song.
 
-    labels      (T, K)  log posterior of each label
-    boundaries  (T,)    logit of a section starting at each frame
-    embeddings  (T, E)  unit vectors, close where the music is the same
+    Args:
+        prior: From `fit_prior`.
+        labels: (T, K) the log posterior of each label at each frame.
+        boundaries: (T,) the logit of a section starting at each frame.
+        embeddings: (T, E) unit vectors, close where the music is the same.
+        weights: How much each of those counts.
+
+    Returns:
+        Sections that cover the frames, in order.
+
+    Raises:
+        ValueError: The shapes disagree, or a score is NaN.
     """
     lattice = build_lattice(prior, labels, boundaries, embeddings, weights)
     starts, ends, states = np.array(viterbi(lattice.chain, lattice.frames, lattice.boundaries)).T
-    names = lattice.labels[states]
-    heard = np.add.reduceat(labels, starts) / (ends - starts)[:, None]
-    confidences = label_posteriors(prior, heard, weights)[np.arange(len(names)), names]
-    groups = _merge_alike(np.repeat(lattice.groups[states], ends - starts), embeddings, weights.same_letter)
-    columns = (starts, ends, names, groups[starts], confidences)
-    return [FormSegment(*row) for row in zip(*(column.tolist() for column in columns), strict=True)]
+    lengths = ends - starts
 
+    mean_posteriors = np.add.reduceat(labels, starts) / lengths[:, None]
+    confidences = _label_posteriors(prior, mean_posteriors, weights)
+    groups = _merge_alike(np.repeat(lattice.groups[states], lengths), embeddings, weights.same_letter)
 
-def label_posteriors(prior: Chain, heard: np.ndarray, weights: Weights) -> np.ndarray:
-    """(sections, K): each label's posterior given the boundaries, from each section's mean log posterior.
-
-    A section counts as one observation. Counting its frames would make every answer look certain.
-    """
-    chain = _chain(prior, np.arange(heard.shape[1]), weights.confidence_order, 1)
-    one_step = replace(chain, durations=np.zeros((heard.shape[1], 1)), tail=np.full(heard.shape[1], -np.inf))
-    return posteriors(one_step, weights.confidence_labels * heard).frames
+    sections = []
+    for start, end, state, confidence in zip(starts, ends, states, confidences, strict=True):
+        label = int(lattice.labels[state])
+        sections.append(
+            FormSegment(int(start), int(end), label, int(groups[start]), float(confidence[label]))
+        )
+    return sections
 
 
 def build_lattice(
     prior: Chain, labels: np.ndarray, boundaries: np.ndarray, embeddings: np.ndarray, weights: Weights
 ) -> Lattice:
-    """The second pass's problem."""
-    frames, starts = weights.labels * labels, weights.boundaries * boundaries + weights.boundary_bias
-    first = _chain(prior, np.arange(labels.shape[1]), weights.order, weights.durations)
-    cuts = [segment.start for segment in viterbi(first, frames, starts)]
-    sums = np.add.reduceat(embeddings, cuts)
-    membership = _cluster(sums, np.diff(cuts, append=len(labels)), weights.same_group)
-    centres = membership @ sums
-    centres /= np.linalg.norm(centres, axis=1, keepdims=True) + 1e-9
-    opinions = membership @ np.add.reduceat(np.exp(labels), cuts)
+    """Run the first pass, and set up the second.
+
+    Args:
+        prior: From `fit_prior`.
+        labels: (T, K) the log posterior of each label at each frame.
+        boundaries: (T,) the logit of a section starting at each frame.
+        embeddings: (T, E) unit vectors, close where the music is the same.
+        weights: How much each of those counts.
+
+    Returns:
+        A chain with a state for each group and each label that the group might have.
+    """
+    check_shape("labels", labels, (None, len(prior.initial)))
+    check_shape("embeddings", embeddings, (len(labels), None))
+    label_scores = weights.labels * labels
+    boundary_scores = weights.boundaries * boundaries + weights.boundary_bias
+    first_chain = _weighted_prior(prior, np.arange(labels.shape[1]), weights)
+    starts = [segment.start for segment in viterbi(first_chain, label_scores, boundary_scores)]
+
+    lengths = np.diff(starts, append=len(labels))
+    sums = np.add.reduceat(embeddings, starts)
+    clusters = average_linkage(sums / lengths[:, None], lengths, weights.same_group, MOST_GROUPS)
+    membership = _membership(clusters)
+    centres = _unit(membership @ sums)
+    opinions = membership @ np.add.reduceat(np.exp(labels), starts)  # (groups, K)
     opinions /= opinions.sum(1, keepdims=True)
 
-    groups, names = np.nonzero(opinions >= np.minimum(RARE, opinions.max(1, keepdims=True)))
-    scores = frames[:, names] + weights.groups * (embeddings @ centres.T)[:, groups]
-    scores += weights.tying * np.log(opinions[groups, names])
-    return Lattice(_chain(prior, names, weights.order, weights.durations), scores, starts, groups, names)
+    least = np.minimum(RARE, opinions.max(1, keepdims=True))  # a group always keeps its best label
+    state_groups, state_labels = np.nonzero(opinions >= least)
+    cosines = embeddings @ centres.T
+    scores = label_scores[:, state_labels] + weights.groups * cosines[:, state_groups]
+    scores += weights.tying * np.log(opinions[state_groups, state_labels])
+    chain = _weighted_prior(prior, state_labels, weights)
+    return Lattice(chain, scores, boundary_scores, state_groups, state_labels)
 
 
-def _chain(prior: Chain, labels: np.ndarray, order: float, durations: float) -> Chain:
+def _weighted_prior(prior: Chain, labels: np.ndarray, weights: Weights) -> Chain:
     """The weighted prior, for states that have these labels."""
     return Chain(
-        initial=order * prior.initial[labels],
-        transitions=order * prior.transitions[np.ix_(labels, labels)],
-        final=order * prior.final[labels],
-        durations=durations * prior.durations[labels],
-        tail=durations * prior.tail[labels],
+        initial=weights.order * prior.initial[labels],
+        transitions=weights.order * prior.transitions[np.ix_(labels, labels)],
+        final=weights.order * prior.final[labels],
+        durations=weights.durations * prior.durations[labels],
+        tail=weights.durations * prior.tail[labels],
     )
+
+
+def _label_posteriors(prior: Chain, mean_posteriors: np.ndarray, weights: Weights) -> np.ndarray:
+    """(sections, K): each label's posterior given the boundaries, from each section's mean log posterior.
+
+    A section counts as one observation. Counting its frames would make every answer look certain.
+    """
+    order = weights.confidence_order
+    chain = markov_chain(order * prior.initial, order * prior.transitions, order * prior.final)
+    return posteriors(chain, weights.confidence_labels * mean_posteriors)
 
 
 def _merge_alike(groups: np.ndarray, embeddings: np.ndarray, threshold: float) -> np.ndarray:
     """Each frame's group, once similar ones are joined. Decoding uses finer groups than people do."""
-    inside = groups == np.unique(groups)[:, None]
-    sums, sizes = inside @ embeddings, inside.sum(1)
-    sums *= (sizes / (np.linalg.norm(sums, axis=1) + 1e-9))[:, None]
-    return _cluster(sums, sizes, threshold).argmax(0)[inside.argmax(0)]
+    _, groups, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    centres = _unit(_membership(groups) @ embeddings)
+    return average_linkage(centres, sizes, threshold, MOST_GROUPS)[groups]
 
 
-def _cluster(sums: np.ndarray, sizes: np.ndarray, threshold: float) -> np.ndarray:
-    """Average-linkage clusters of sections, from their summed embeddings, as a (groups, sections) matrix."""
-    membership, sums, sizes = np.eye(len(sums)), sums.astype(float), sizes.astype(float)
-    products = sums @ sums.T
-    while len(sizes) > 1:
-        cosines = np.triu(products / np.outer(sizes, sizes) + 2, 1) - 2
-        kept, gone = np.unravel_index(cosines.argmax(), cosines.shape)
-        if cosines[kept, gone] < threshold and len(sizes) <= MOST_GROUPS:
-            break
-        for values in (membership, sizes, products, products.T):
-            values[kept] += values[gone]
-        others = np.arange(len(sizes)) != gone
-        membership, sizes, products = membership[others], sizes[others], products[np.ix_(others, others)]
-    return membership
+def _membership(groups: np.ndarray) -> np.ndarray:
+    """(groups, items) of 0 and 1: multiplying by it sums the items of each group."""
+    return (groups == np.arange(groups.max() + 1)[:, None]).astype(float)
+
+
+def _unit(rows: np.ndarray) -> np.ndarray:
+    return rows / (np.linalg.norm(rows, axis=1, keepdims=True) + 1e-9)

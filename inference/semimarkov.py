@@ -1,22 +1,21 @@
-"""A semi-Markov chain: the best path, posteriors and samples, all from one recursion.
+"""A semi-Markov chain: the best path and the posteriors, both from one recursion.
 
-A path cuts frames 0..T-1 into segments and gives each one of K classes. Its log score is the sum of the
-chain's terms and of three kinds of evidence. Nothing need be normalised, and -inf forbids.
+A path cuts frames 0 to T - 1 into segments and gives each one of K classes. Its log score is the sum of the
+chain's terms and of two kinds of evidence. Nothing need be normalised, and -inf forbids.
 
-frames      (T, K)     frame t lies in class k
-boundaries  (T,)       a segment starts at t; entry 0 is ignored
-segments    (K, T, D)  a segment of class k has t as its last frame and lasts d + 1; longer segments get 0
-
+Indices: t is a frame, k and j are classes, and d stands for a length of d + 1 frames, of which D are listed.
 Time is O(T K (D + K)) and working memory O(T K).
 """
 
-import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
+from sonoform.inference.checks import as_log_scores
 from sonoform.inference.kernels import combine, combine_rows, kernel
+
+ROUNDING = 1e-13  # the relative error within which two sums of the same scores are taken to be equal
 
 
 @dataclass(frozen=True)
@@ -38,15 +37,15 @@ class Segment(NamedTuple):
     cluster: int
 
 
-class Posteriors(NamedTuple):
-    """What the sum over all paths says."""
+class Forward(NamedTuple):
+    """The log scores of all paths up to each frame, summed or the best."""
 
-    log_evidence: float
-    frames: np.ndarray  # (T, K) probability that frame t lies in class k
-    starts: np.ndarray  # (T, K) probability that a segment of class k starts at t
+    enter: np.ndarray  # (T, K) up to the start of a class-k segment at t, without any of its frames
+    leave: np.ndarray  # (T, K) up to the end of a class-k segment whose last frame is t
+    total: float  # of whole paths; if summed, the log evidence
 
 
-class _Scores(NamedTuple):
+class _Problem(NamedTuple):
     """A chain and its evidence, checked, in the one form for which the kernels are compiled."""
 
     initial: np.ndarray
@@ -56,112 +55,131 @@ class _Scores(NamedTuple):
     tail: np.ndarray
     frames: np.ndarray
     boundaries: np.ndarray
-    segments: np.ndarray  # (K, 0, D) if there are none
 
 
-def viterbi(
-    chain: Chain, frames: np.ndarray, boundaries: np.ndarray | None = None, segments: np.ndarray | None = None
-) -> list[Segment]:
-    """The path with the highest score. Raises ValueError if every path is forbidden."""
-    return _path(_checked(chain, frames, boundaries, segments), np.empty(0))
+def markov_chain(initial: np.ndarray, transitions: np.ndarray, final: np.ndarray) -> Chain:
+    """An ordinary Markov chain: one in which every segment is a single frame.
 
-
-def sample(
-    chain: Chain,
-    frames: np.ndarray,
-    boundaries: np.ndarray | None = None,
-    segments: np.ndarray | None = None,
-    *,
-    rng: np.random.Generator,
-) -> list[Segment]:
-    """A path drawn from the posterior, by forward filtering and backward sampling."""
-    return _path(_checked(chain, frames, boundaries, segments), rng.random(2 * len(frames)))
-
-
-def posteriors(
-    chain: Chain, frames: np.ndarray, boundaries: np.ndarray | None = None, segments: np.ndarray | None = None
-) -> Posteriors:
-    """The log evidence and the marginals. Raises ValueError if every path is forbidden."""
-    scores = _checked(chain, frames, boundaries, segments)
-    enter, leave, total = _run(scores, best=False)
-    enter_back, leave_back, _ = _run(_reversed(scores), best=False)
-    starts = np.exp(enter + leave_back[::-1] - total)
-    ends = np.exp(leave + enter_back[::-1] - total)
-    inside = np.cumsum(starts - ends, axis=0) + ends
-    return Posteriors(total, inside.clip(0, 1), starts.clip(0, 1))
-
-
-def log_evidence(
-    chain: Chain, frames: np.ndarray, boundaries: np.ndarray | None = None, segments: np.ndarray | None = None
-) -> float:
-    """The log of the summed scores of all paths: the forward pass alone."""
-    return _run(_checked(chain, frames, boundaries, segments), best=False)[2]
-
-
-def _checked(
-    chain: Chain, frames: np.ndarray, boundaries: np.ndarray | None, segments: np.ndarray | None
-) -> _Scores:
-    if np.ndim(chain.durations) != 2 or not np.size(chain.durations):
-        raise ValueError(f"durations has shape {np.shape(chain.durations)}, not (classes, lengths)")
-    count, (classes, longest) = len(frames), np.shape(chain.durations)
-    given = {
-        "initial": (chain.initial, (classes,)),
-        "transitions": (chain.transitions, (classes, classes)),
-        "final": (chain.final, (classes,)),
-        "durations": (chain.durations, (classes, longest)),
-        "tail": (chain.tail, (classes,)),
-        "frames": (frames, (count, classes)),
-        "boundaries": (np.zeros(count) if boundaries is None else boundaries, (count,)),
-    }
-    if segments is not None:
-        given["segments"] = segments, (classes, count, longest)
-    arrays = {"segments": np.empty((classes, 0, longest))}
-    for name, (values, shape) in given.items():
-        array = arrays[name] = np.require(values, np.float64, ["C", "W"])
-        if array.shape != shape:
-            raise ValueError(f"{name} has shape {array.shape}, not {shape}")
-        if not array.max(initial=0) < np.inf:
-            raise ValueError(f"{name} holds {array.max()}, which is not a log score")
-    return _Scores(**arrays)
-
-
-def _reversed(scores: _Scores) -> _Scores:
-    """The same model with time running backwards, whose forward pass is the backward pass."""
-    count, longest = scores.segments.shape[1:]
-    segments = np.zeros_like(scores.segments)
-    for d in range(min(count, longest)):
-        segments[:, d:, d] = scores.segments[:, d:, d][:, ::-1]
-    return scores._replace(
-        initial=scores.final,
-        transitions=scores.transitions.T.copy(),
-        final=scores.initial,
-        frames=scores.frames[::-1].copy(),
-        boundaries=np.roll(scores.boundaries[::-1], 1),
-        segments=segments,
+    Args:
+        initial: (K,) log scores of the first class.
+        transitions: (K, K) log scores, from and to.
+        final: (K,) log scores of the last class.
+    """
+    classes = len(initial)
+    return Chain(
+        initial, transitions, final, durations=np.zeros((classes, 1)), tail=np.full(classes, -np.inf)
     )
 
 
-def _run(scores: _Scores, best: bool) -> tuple[np.ndarray, np.ndarray, float]:
-    count, (classes, longest) = len(scores.frames), scores.durations.shape
-    enter, leave = np.zeros((2, count, classes))
+def viterbi(chain: Chain, frames: np.ndarray, boundaries: np.ndarray | None = None) -> list[Segment]:
+    """Find the path with the highest score.
+
+    Args:
+        chain: Scores of order and length.
+        frames: (T, K) the log score of frame t lying in class k.
+        boundaries: (T,) the log score of a segment starting at t. Entry 0 is ignored.
+
+    Returns:
+        The segments in order, which cover all frames.
+
+    Raises:
+        ValueError: An array has the wrong shape, NaN or +inf, or every path is forbidden.
+    """
+    problem = _checked(chain, frames, boundaries)
+    scores = _recurse(problem, best=True)
+    rows = np.empty((len(frames), 3), np.int64)
+    count = _backtrack(problem, scores, rows)
+    return [Segment(*row) for row in reversed(rows[:count].tolist())]
+
+
+def forward(chain: Chain, frames: np.ndarray, boundaries: np.ndarray | None = None) -> Forward:
+    """Sum over all paths, from the first frame on.
+
+    Args:
+        chain: Scores of order and length.
+        frames: (T, K) the log score of frame t lying in class k.
+        boundaries: (T,) the log score of a segment starting at t. Entry 0 is ignored.
+
+    Returns:
+        The forward scores and the log evidence.
+
+    Raises:
+        ValueError: As for `viterbi`.
+    """
+    return _recurse(_checked(chain, frames, boundaries), best=False)
+
+
+def posteriors(chain: Chain, frames: np.ndarray, boundaries: np.ndarray | None = None) -> np.ndarray:
+    """Find each frame's posterior, by the forward-backward algorithm.
+
+    Args:
+        chain: Scores of order and length.
+        frames: (T, K) the log score of frame t lying in class k.
+        boundaries: (T,) the log score of a segment starting at t. Entry 0 is ignored.
+
+    Returns:
+        (T, K) the probability that frame t lies in class k.
+
+    Raises:
+        ValueError: As for `viterbi`.
+    """
+    before = forward(chain, frames, boundaries)
+    # The backward pass is the forward pass of the same model with time reversed.
+    reverse = Chain(chain.final, np.transpose(chain.transitions), chain.initial, chain.durations, chain.tail)
+    if boundaries is not None:
+        boundaries = np.roll(boundaries[::-1], 1)
+    after = forward(reverse, frames[::-1], boundaries)
+
+    starts = np.exp(before.enter + after.leave[::-1] - before.total)
+    ends = np.exp(before.leave + after.enter[::-1] - before.total)
+    # A frame lies in class k if such a segment has started by then, and has not ended before.
+    inside = np.cumsum(starts - ends, axis=0) + ends
+    return inside.clip(0, 1)
+
+
+def _checked(chain: Chain, frames: np.ndarray, boundaries: np.ndarray | None) -> _Problem:
+    if np.ndim(chain.durations) != 2 or not np.size(chain.durations):
+        raise ValueError(f"durations has shape {np.shape(chain.durations)}, not (classes, lengths)")
+    classes, longest = np.shape(chain.durations)
+    count = len(frames)
+    if boundaries is None:
+        boundaries = np.zeros(count)
+    return _Problem(
+        as_log_scores("initial", chain.initial, (classes,)),
+        as_log_scores("transitions", chain.transitions, (classes, classes)),
+        as_log_scores("final", chain.final, (classes,)),
+        as_log_scores("durations", chain.durations, (classes, longest)),
+        as_log_scores("tail", chain.tail, (classes,)),
+        as_log_scores("frames", frames, (count, classes)),
+        as_log_scores("boundaries", boundaries, (count,)),
+    )
+
+
+def _recurse(problem: _Problem, best: bool) -> Forward:
+    """Run the recursion, with maxima in place of sums if `best`."""
+    count = len(problem.frames)
+    classes, longest = problem.durations.shape
+    enter = np.zeros((count, classes))
+    leave = np.zeros((count, classes))
+    if count == 0:
+        return Forward(enter, leave, 0.0)
+
+    # Arrays are made out here, because allocating makes a kernel much slower to compile.
     running = np.full((classes, count + longest + 1), -np.inf)
-    _forward(scores, best, enter, leave, running, np.empty((classes, classes)), np.empty((classes, longest)))
-    total = float((np.maximum if best else np.logaddexp).reduce(leave[-1] + scores.final)) if count else 0.0
+    by_class = np.empty((classes, classes))
+    by_length = np.empty((classes, longest))
+    _forward(problem, best, enter, leave, running, by_class, by_length)
+
+    endings = leave[-1] + problem.final
+    total = endings.max() if best else np.logaddexp.reduce(endings)
     if total == -np.inf:
         raise ValueError(f"the scores forbid every path through the {count} frames")
-    return enter, leave, total
-
-
-def _path(scores: _Scores, uniforms: np.ndarray) -> list[Segment]:
-    enter, leave, total = _run(scores, best=not len(uniforms))
-    rows = np.empty((len(enter), 3), np.int64)
-    count = _backtrack(scores, enter, leave, total, uniforms, rows)
-    return [Segment(*row) for row in rows[:count][::-1].tolist()]
+    return Forward(enter, leave, float(total))
 
 
 @kernel
 def _forward(
-    scores: _Scores,
+    problem: _Problem,
     best: bool,
     enter: np.ndarray,
     leave: np.ndarray,
@@ -169,77 +187,82 @@ def _forward(
     by_class: np.ndarray,
     by_length: np.ndarray,
 ) -> None:
-    """Fill enter[t, k] and leave[t, k]: the paths up to a class-k segment's start at t, and its end with t.
+    """Fill `enter` and `leave`. The last three arrays are room to work.
 
-    running[k] holds the unfinished segments, latest start first, so that a slice lines up with `durations`.
-    The place after that slice gathers all that have grown longer than D.
+    running[k] holds the unfinished segments of class k, latest start first, so that a slice lines up with
+    `durations`. The place after that slice gathers all that have grown longer than D.
     """
-    initial, transitions, _, durations, tail, frames, boundaries, segments = scores
+    initial, transitions, _, durations, tail, frames, boundaries = problem
     count, classes = frames.shape
     longest = durations.shape[1]
     for t in range(count):
+        if t == 0:
+            for k in range(classes):
+                enter[t, k] = initial[k]
+        else:
+            for k in range(classes):
+                for j in range(classes):
+                    by_class[k, j] = leave[t - 1, j] + transitions[j, k]
+            combine_rows(by_class, best, enter[t])
+            for k in range(classes):
+                enter[t, k] += boundaries[t]
+
         for k in range(classes):
-            for j in range(classes):
-                by_class[k, j] = leave[t - 1, j] + transitions[j, k]
-        combine_rows(by_class, best, enter[t])
-        for k in range(classes):
-            enter[t, k] = enter[t, k] + boundaries[t] if t else initial[k]
-        for k in range(classes):
-            window, frame = running[k, count - 1 - t :], frames[t, k]
+            frame = frames[t, k]
+            window = running[k, count - 1 - t :]  # window[d] started d frames ago
             window[0] = enter[t, k]
             for d in range(longest):
                 window[d] += frame
-                by_length[k, d] = window[d] + durations[k, d] + (segments[k, t, d] if segments.size else 0.0)
+                by_length[k, d] = window[d] + durations[k, d]
             if tail[k] > -np.inf:
-                window[longest] = combine(window[longest], window[longest + 1], best) + frame + tail[k]
-                by_length[k, -1] = combine(by_length[k, -1], window[longest] + durations[k, -1], best)
+                overlong = combine(window[longest], window[longest + 1], best) + frame + tail[k]
+                window[longest] = overlong
+                by_length[k, -1] = combine(by_length[k, -1], overlong + durations[k, -1], best)
         combine_rows(by_length, best, leave[t])
 
 
 @kernel
-def _backtrack(
-    scores: _Scores,
-    enter: np.ndarray,
-    leave: np.ndarray,
-    total: float,
-    uniforms: np.ndarray,
-    rows: np.ndarray,
-) -> int:
-    """Write a sample, or with no `uniforms` the best path, into `rows`, last segment first, and count them.
+def _backtrack(problem: _Problem, scores: Forward, rows: np.ndarray) -> int:
+    """Write the best path into `rows` as (start, end, class), last segment first, and count its segments.
 
-    Each choice spends a uniform number on the options' shares of the forward score until it runs out.
-    An option with the whole share stops it too, and that alone is Viterbi's rule: no back-pointers.
+    There are no back-pointers: each choice is made again from the forward scores.
     """
-    _, transitions, final, durations, tail, frames, boundaries, segments = scores
-    end, classes = frames.shape
-    longest = durations.shape[1]
-    count, k = 0, -1
+    end = len(problem.frames)
+    count = 0
+    onward = problem.final
     while end > 0:
-        following, start = k, 0
-        for step in range(2):  # choose the class, then the length
-            left = uniforms[2 * count + step] if len(uniforms) else np.inf
-            choice, peak, inside = 0, -np.inf, 0.0
-            for i in range(end if step else classes):
-                if step == 0:
-                    onward = final[i] if count == 0 else transitions[i, following] + boundaries[end]
-                    score = leave[end - 1, i] + onward
-                else:
-                    inside += frames[end - 1 - i, k] + (tail[k] if i >= longest else 0.0)
-                    if inside == -np.inf:
-                        break
-                    score = enter[end - 1 - i, k] + inside + durations[k, i if i < longest else longest - 1]
-                    if i < longest and segments.shape[1]:
-                        score += segments[k, end - 1, i]
-                left -= math.exp(score - total)
-                if left < 0 or score > peak:
-                    choice, peak = i, score
-                if left < 0 or score >= total - 1e-13 * (1 + abs(total)):
-                    break
-            if step == 0:
-                k, total = choice, leave[end - 1, choice]
-            else:
-                start = end - 1 - choice
-                total = enter[start, k]
-        rows[count, 0], rows[count, 1], rows[count, 2] = start, end, k
-        end, count = start, count + 1
+        k = 0
+        for j in range(len(onward)):
+            if scores.leave[end - 1, j] + onward[j] > scores.leave[end - 1, k] + onward[k]:
+                k = j
+        start = _best_start(problem, scores, end, k)
+        rows[count, 0] = start
+        rows[count, 1] = end
+        rows[count, 2] = k
+        count += 1
+        end = start
+        onward = problem.transitions[:, k]
     return count
+
+
+@kernel
+def _best_start(problem: _Problem, scores: Forward, end: int, k: int) -> int:
+    """Where the best class-k segment that ends before frame `end` starts."""
+    longest = problem.durations.shape[1]
+    goal = scores.leave[end - 1, k]
+    best_start = end - 1
+    best_score = -np.inf
+    inside = 0.0
+    for d in range(end):
+        start = end - 1 - d
+        inside += problem.frames[start, k]
+        if d >= longest:
+            inside += problem.tail[k]
+        score = scores.enter[start, k] + inside + problem.durations[k, min(d, longest - 1)]
+        if score > best_score:
+            best_start = start
+            best_score = score
+        # Stopping at the known best keeps the whole backtrack linear in time.
+        if inside == -np.inf or score >= goal - ROUNDING * (1 + abs(goal)):
+            break
+    return best_start

@@ -1,95 +1,123 @@
 """Many full-covariance Gaussians under one Gaussian-Wishart prior that is centred on the song.
 
 The song is whitened first, so the prior's mean is 0 and its scale W0 is I / nu0. With y = (1, x), a
-Gaussian's posterior is one matrix, diag(beta0, nu0, ..., nu0) + sum(y y'), and its log density is linear in
-y y'. Arrays keep the Gaussians on their last axis, which is the one that the kernels vectorise.
+Gaussian's posterior is one matrix, its scatter diag(beta0, nu0, ..., nu0) + sum(y y'), and its log density is
+linear in y y'. So the densities of all beats under all Gaussians are one matrix product.
 """
 
 import numpy as np
 
+from sonoform.inference.checks import check_shape
 from sonoform.inference.kernels import kernel
+
+LEAST_VARIANCE = 1e-12  # under which nothing varies in a direction but rounding
 
 
 class Gaussians:
-    """`count` Gaussians over the rows of `features` (beats, dimensions), with prior strengths beta0, nu0."""
+    """Gaussians over the beats of one song.
+
+    Args:
+        features: (beats, dimensions).
+        count: How many Gaussians there are.
+        beta0: The prior's strength on each mean, in beats.
+        nu0: The Wishart prior's degrees of freedom, which must be more than the dimensions.
+    """
 
     def __init__(self, features: np.ndarray, count: int, beta0: float, nu0: float) -> None:
-        rows = np.c_[np.ones(len(features)), whiten(features)]
-        i, j = np.tril_indices(rows.shape[1])
-        self.products = np.ascontiguousarray(rows[:, i] * rows[:, j], np.float32)  # (beats, pairs)
-        self.count, self.size, self.nu0 = count, rows.shape[1], nu0
-        self.prior = np.where(i == j, np.where(i == 0, beta0, nu0), 0.0)
-        self.diagonal = np.flatnonzero(i == j)
+        y = np.column_stack([np.ones(len(features)), whiten(features)])
+        self.count = count
+        self.nu0 = nu0
+        self.size = y.shape[1]
+        # y y' is symmetric, so only the pairs of its lower triangle are kept.
+        self.rows, self.columns = np.tril_indices(self.size)
+        self.products = np.ascontiguousarray(y[:, self.rows] * y[:, self.columns], np.float32)
+        self.prior = np.diag([beta0] + [nu0] * (self.size - 1)).astype(float)
 
     def log_densities(self, owners: np.ndarray, rng: np.random.Generator | None) -> np.ndarray:
-        """(beats, count) log densities, up to a constant, given the Gaussian that owns each beat.
+        """Choose every Gaussian's parameters given its beats, and score all beats under them.
 
-        The parameters are drawn from their posterior, or without `rng` are its means.
+        Args:
+            owners: (beats,) the Gaussian that each beat belongs to.
+            rng: Draws the parameters from their posterior. With None they are its means.
+
+        Returns:
+            (beats, count) log densities, up to a constant.
+
+        Raises:
+            ValueError: `owners` has another shape, or names a Gaussian that there is not.
         """
-        sums = np.tile(self.prior, (self.count, 1))
-        _add_rows(sums, self.products, owners)
-        scatter = sums.T.copy()
-        freedom = self.nu0 + np.bincount(owners, minlength=self.count)
-        # Bartlett's factor of a Wishart matrix, with the noise of the mean as its first column.
+        check_shape("owners", owners, (len(self.products),))
+        beats = np.bincount(owners, minlength=self.count)
+        if len(beats) > self.count:
+            raise ValueError(f"owners holds {owners.max()}, but there are {self.count} Gaussians")
+
+        scatter = np.tile(self.prior, (self.count, 1, 1))
+        _add_to_lower_triangles(scatter, self.products, owners)
+
+        # With L L' = scatter and Bartlett's factor A, the rows of R = A / L after the first turn y into
+        # standard normal noise. So the log density is log det R - |R y|^2 / 2, over those rows.
+        root = self._bartlett_factor(self.nu0 + beats, rng)
+        _divide_by_triangles(root, np.linalg.cholesky(scatter))
+        determinants = root.diagonal(axis1=1, axis2=2)[:, 1:].prod(1)
+        precision = root[:, 1:].mT @ root[:, 1:]
+
+        # A pair off the diagonal stands for two entries of y y'. The first pair is the constant 1.
+        weights = precision[:, self.rows, self.columns] * np.where(self.rows == self.columns, -0.5, -1.0)
+        weights[:, 0] += np.log(determinants)
+        return self.products @ weights.astype(np.float32).T
+
+    def _bartlett_factor(self, freedom: np.ndarray, rng: np.random.Generator | None) -> np.ndarray:
+        """(count, size, size) lower triangles: a Wishart's noise, with the mean's as the first column."""
+        factor = np.zeros((self.count, self.size, self.size))
+        diagonal = np.arange(1, self.size)
         if rng is None:
-            factor = np.zeros_like(scatter)
-            factor[self.diagonal] = np.sqrt(freedom)
-        else:
-            factor = rng.standard_normal(scatter.shape)
-            factor[self.diagonal[1:]] = np.sqrt(rng.chisquare(freedom - np.arange(self.size - 1)[::-1, None]))
-        weights = np.zeros_like(scatter)
-        _quadratic_forms(scatter, factor, weights, self.size)
-        weights[0] += np.log(factor[self.diagonal[1:]].prod(0))
-        return self.products @ weights.astype(np.float32)
+            factor[:, diagonal, diagonal] = np.sqrt(freedom)[:, None]
+            return factor
+        factor[:, self.rows, self.columns] = rng.standard_normal((len(self.rows), self.count)).T
+        later_rows = self.size - 1 - diagonal  # each takes one degree of freedom
+        factor[:, diagonal, diagonal] = np.sqrt(rng.chisquare(freedom - later_rows[:, None])).T
+        return factor
 
 
 def whiten(features: np.ndarray) -> np.ndarray:
-    """Give the rows zero mean and unit covariance. Directions in which nothing varies become zero."""
-    scaled = features / (np.abs(features).max(0) + np.finfo(float).tiny)
+    """Give rows zero mean and unit covariance.
+
+    Args:
+        features: (beats, dimensions), of any scale.
+
+    Returns:
+        (beats, dimensions) along the principal axes. Those in which nothing varies are zero.
+    """
+    scaled = features / (np.abs(features).max(0) + np.finfo(float).tiny)  # so that squares cannot overflow
     centred = scaled - scaled.mean(0)
     variances, axes = np.linalg.eigh(centred.T @ centred / len(centred))
-    return centred @ axes * np.where(variances > 1e-12, variances, np.inf) ** -0.5
+    variances[variances <= LEAST_VARIANCE] = np.inf
+    return centred @ axes * variances**-0.5
 
 
 @kernel
-def _add_rows(sums: np.ndarray, rows: np.ndarray, owners: np.ndarray) -> None:
-    for t in range(len(rows)):
-        for pair in range(rows.shape[1]):
-            sums[owners[t], pair] += rows[t, pair]
+def _add_to_lower_triangles(scatter: np.ndarray, products: np.ndarray, owners: np.ndarray) -> None:
+    """Add each beat's y y' to its owner's scatter. `np.linalg.cholesky` reads only the lower triangle."""
+    for beat in range(len(products)):
+        owner = owners[beat]
+        pair = 0
+        for i in range(scatter.shape[1]):
+            for j in range(i + 1):
+                scatter[owner, i, j] += products[beat, pair]
+                pair += 1
 
 
 @kernel
-def _quadratic_forms(scatter: np.ndarray, factor: np.ndarray, weights: np.ndarray, size: int) -> None:
-    """With L L' = scatter, turn factor into R = factor / L, and weigh y y' so as to give -|R[1:] y|^2 / 2.
+def _divide_by_triangles(numerators: np.ndarray, triangles: np.ndarray) -> None:
+    """Turn each lower triangle A into A @ inv(L), by back substitution.
 
-    Each is a lower triangle packed row by row, with one column of the array for each Gaussian.
+    NumPy has no triangular solver, and `np.linalg.solve` would make a whole fit a sixth slower.
     """
+    count, size, _ = triangles.shape
     for i in range(size):
-        row = i * (i + 1) // 2
-        for j in range(i + 1):
-            other = j * (j + 1) // 2
-            for n in range(j):
-                _add_product(scatter, row + j, -1.0, scatter, row + n, scatter, other + n)
-            for g in range(scatter.shape[1]):
-                if j < i:
-                    scatter[row + j, g] /= scatter[other + j, g]
-                else:
-                    scatter[row + j, g] = np.sqrt(scatter[row + j, g])
-    for i in range(1, size):
-        row = i * (i + 1) // 2
         for j in range(i, -1, -1):
-            other = j * (j + 1) // 2
-            for g in range(scatter.shape[1]):
-                factor[row + j, g] /= scatter[other + j, g]
-            for n in range(j):
-                _add_product(factor, row + n, -1.0, factor, row + j, scatter, other + n)
-        for j in range(i + 1):
-            other = j * (j + 1) // 2
-            for n in range(j + 1):
-                _add_product(weights, other + n, -0.5 if n == j else -1.0, factor, row + j, factor, row + n)
-
-
-@kernel
-def _add_product(out: np.ndarray, i: int, scale: float, a: np.ndarray, j: int, b: np.ndarray, k: int) -> None:
-    for g in range(out.shape[1]):
-        out[i, g] += scale * a[j, g] * b[k, g]
+            for g in range(count):
+                rest = numerators[g, i, j]
+                for n in range(j + 1, i + 1):
+                    rest -= numerators[g, i, n] * triangles[g, n, j]
+                numerators[g, i, j] = rest / triangles[g, j, j]

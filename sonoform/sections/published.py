@@ -15,25 +15,49 @@ from sonoform.sections.labels import lettered
 
 
 def timed(fit: HHSMMFit, beats: np.ndarray, names: Sequence[str] | None = None) -> list[Section]:
-    """A fit's sections in seconds. Without a name for each, they are labelled by their letters."""
+    """Turn a fit's segments into sections in seconds.
+
+    Args:
+        fit: The HHSMM's result.
+        beats: (beats + 1,) seconds: where each beat starts, and where the last one ends.
+        names: A label for each segment. Without them, each is labelled by its group's letter.
+
+    Returns:
+        A section for each segment.
+    """
     groups = lettered(segment.cluster for segment in fit.segments)
+    rows = zip(fit.segments, names or groups, groups, fit.confidences, strict=True)
     return [
-        Section(float(beats[start]), float(beats[end]), name, group, confidence)
-        for (start, end, _), name, group, confidence in zip(
-            fit.segments, names or groups, groups, fit.confidences, strict=True
-        )
+        Section(float(beats[segment.start]), float(beats[segment.end]), name, group, confidence)
+        for segment, name, group, confidence in rows
     ]
 
 
 def frame_runs(log_posteriors: np.ndarray, labels: Sequence[str]) -> list[Span]:
-    """The network alone: each run of frames with the same best label."""
+    """Decode with the network alone.
+
+    Args:
+        log_posteriors: (frames, labels), a frame every `HOP` seconds.
+        labels: The name of each column.
+
+    Returns:
+        Each run of frames with the same best label, in seconds.
+    """
     best = log_posteriors.argmax(1)
     edges = np.flatnonzero(np.diff(best, prepend=-1, append=-1))
     return [Span(start * HOP, end * HOP, labels[best[start]]) for start, end in pairwise(edges)]
 
 
 class PublishedMethods:
-    """The papers' methods, with the priors that they count in the songs not being tested."""
+    """The papers' methods, with the priors that they count in the songs not being tested.
+
+    Args:
+        labels: The label set.
+        songs: For each of those songs, its annotated sections and its beat times in seconds.
+        settings: The HHSMM's.
+        weight: For fusion: how much the network counts against the trigram.
+        candidates: For fusion: how many labels are tried for each cluster.
+    """
 
     def __init__(
         self,
@@ -43,52 +67,82 @@ class PublishedMethods:
         weight: float = 6.0,
         candidates: int = 3,
     ) -> None:
-        """`songs` gives each song's annotated sections and its beat times."""
-        self.labels, self.settings, self.weight, self.candidates = labels, settings, weight, candidates
-        count, forms = len(labels), []
-        seconds, self.pairs, self.lengths = (
-            np.ones(count),
-            np.zeros((count + 1, count + 1)),
-            np.zeros(settings.longest),
-        )
+        self.labels = labels
+        self.settings = settings
+        self.weight = weight
+        self.candidates = candidates
+
+        edge = len(labels)  # one more symbol, for a song's start and its end
+        self.pairs = np.zeros((edge + 1, edge + 1))  # how often one label follows another
+        self.lengths = np.zeros(settings.longest)  # how many sections last 1, 2, ... beats
+        seconds = np.ones(len(labels))
+        forms = []
         for spans, beats in songs:
-            forms.append(form := [labels.index(span.label) for span in spans])
-            times = np.array([(span.start, span.end) for span in spans])
-            np.add.at(seconds, form, times[:, 1] - times[:, 0])
-            np.add.at(self.pairs, ([count, *form], [*form, count]), 1)
-            lengths = np.diff(np.interp(times, beats, np.arange(len(beats)))).round().astype(int).ravel()
-            self.lengths += np.bincount(lengths, minlength=settings.longest + 1)[1 : settings.longest + 1]
-        self.trigram, self.log_unigram = fusion.fit_trigram(forms, count), np.log(seconds / seconds.sum())
+            form = [labels.index(span.label) for span in spans]
+            forms.append(form)
+            for before, after in pairwise([edge, *form, edge]):
+                self.pairs[before, after] += 1
+            for span, label in zip(spans, form, strict=True):
+                seconds[label] += span.end - span.start
+                length = _length_in_beats(span, beats)
+                if 1 <= length <= settings.longest:
+                    self.lengths[length - 1] += 1
+        self.trigram = fusion.fit_trigram(forms, len(labels))
+        self.log_unigram = np.log(seconds / seconds.sum())
 
     def __call__(
         self, song: Mapping[str, np.ndarray], log_posteriors: np.ndarray, seed: int
     ) -> dict[str, list[Section]]:
-        """Each method's sections, from a song's `beats`, `chroma` and `mfcc` and the network's output."""
+        """Run every method on one song.
+
+        Args:
+            song: Its `beats`, (beats + 1,) seconds, and its `chroma` and `mfcc`, (beats, 12) each.
+            log_posteriors: (frames, labels) from the network, a frame every `HOP` seconds.
+            seed: For the HHSMM's sampler.
+
+        Returns:
+            The sections of "hhsmm", "hhsmm_mfcc", "language_model", "vote", "fusion" and "hybrid".
+        """
         beats = song["beats"]
 
-        def fit(labels: LabelEvidence | None = None, chroma: bool = True) -> HHSMMFit:
-            options = {
-                "settings": replace(self.settings, chroma=chroma),
-                "duration_counts": self.lengths,
-                "labels": labels,
-            }
-            return fit_hhsmm(song["chroma"], song["mfcc"], seed, **options)  # type: ignore[arg-type]
+        def fit(chroma: bool, labels: LabelEvidence | None = None) -> HHSMMFit:
+            return fit_hhsmm(
+                song["chroma"],
+                song["mfcc"],
+                seed,
+                settings=replace(self.settings, chroma=chroma),
+                duration_counts=self.lengths,
+                labels=labels,
+            )
 
-        alone, frames = fit(), np.rint(beats / HOP).astype(int)
+        def named(found: HHSMMFit, form: list[int]) -> list[Section]:
+            return timed(found, beats, [self.labels[label] for label in form])
+
+        alone = fit(chroma=True)
+        hybrid = fit(chroma=True, labels=self._label_evidence(log_posteriors, beats))
+        frames = np.rint(beats / HOP).astype(int)
         segments = [Segment(frames[start], frames[end], cluster) for start, end, cluster in alone.segments]
-        ratios = average_frames(log_posteriors, beats / HOP) - self.log_unigram
-        hybrid = fit(LabelEvidence(ratios, self.pairs[-1, :-1], self.pairs[:-1, :-1], self.pairs[:-1, -1]))
         fused = fusion.fuse(
             segments, log_posteriors, self.trigram, self.log_unigram, self.weight, self.candidates
         )
-        namings = {
-            "language_model": (alone, fusion.trigram_only(segments, self.trigram, self.log_unigram)),
-            "vote": (alone, fusion.vote(segments, log_posteriors)),
-            "fusion": (alone, fused),
-            "hybrid": (hybrid, [segment.cluster for segment in hybrid.segments]),
+        return {
+            "hhsmm": timed(alone, beats),
+            "hhsmm_mfcc": timed(fit(chroma=False), beats),
+            "language_model": named(alone, fusion.trigram_only(segments, self.trigram, self.log_unigram)),
+            "vote": named(alone, fusion.vote(segments, log_posteriors)),
+            "fusion": named(alone, fused),
+            "hybrid": named(hybrid, [segment.cluster for segment in hybrid.segments]),
         }
-        named = {
-            name: timed(found, beats, [self.labels[k] for k in form])
-            for name, (found, form) in namings.items()
-        }
-        return {"hhsmm": timed(alone, beats), "hhsmm_mfcc": timed(fit(chroma=False), beats)} | named
+
+    def _label_evidence(self, log_posteriors: np.ndarray, beats: np.ndarray) -> LabelEvidence:
+        return LabelEvidence(
+            scores=average_frames(log_posteriors, beats / HOP) - self.log_unigram,
+            initial=self.pairs[-1, :-1],
+            transitions=self.pairs[:-1, :-1],
+            final=self.pairs[:-1, -1],
+        )
+
+
+def _length_in_beats(span: Span, beats: np.ndarray) -> int:
+    start, end = np.interp([span.start, span.end], beats, np.arange(len(beats)))
+    return round(end - start)

@@ -58,6 +58,14 @@ def test_trigram_only_is_the_best_of_all_labellings(seed, clusters, sections):
     assert trigram_score(found, trigram) == pytest.approx(max(trigram_score(form, trigram) for form in forms))
 
 
+def test_a_problem_without_an_answer_is_refused():
+    segments, posteriors, trigram, unigram = random_song(0, 4, 2, 5)
+    with pytest.raises(ValueError, match=r"trigram has shape \(4, 4, 4\), not \(5, 5, 5\)"):
+        fuse(segments, posteriors, fit_trigram([], 3), unigram)
+    with pytest.raises(ValueError, match="no label that it may take"):
+        fuse(segments, posteriors, trigram, unigram, candidates=0)
+
+
 def test_a_cluster_votes_as_one():
     posteriors = np.log(np.eye(3)[[0, 0, 1, 2, 2, 1, 1]] + 0.01)
     assert vote([Segment(0, 3, 0), Segment(3, 5, 1), Segment(5, 7, 0)], posteriors) == [1, 2, 1]

@@ -16,9 +16,7 @@ from sonoform.inference import (
     fit_hhsmm,
     semimarkov,
 )
-from sonoform.inference.hhsmm import chord_chain as chords
-from sonoform.inference.hhsmm import model as hhsmm
-from sonoform.inference.hhsmm import section_chain as forms
+from sonoform.inference.hhsmm import chord_chain, sampler, section_chain
 from sonoform.inference.hhsmm.gaussians import Gaussians, whiten
 
 
@@ -43,6 +41,15 @@ def all_forms(count, classes, longest, start=0):
             yield ((start, end, k), *rest)
 
 
+def form_score(form, chain, lower):
+    order, advance = [k for *_, k in form], np.exp(lower.steps[:, chord_chain.ADVANCE])
+    score = chain.initial[order[0]] + chain.transitions[order[:-1], order[1:]].sum() + chain.final[order[-1]]
+    for start, end, k in form:
+        score += logsumexp(list(chord_paths(lower.emissions, advance, start, end, k).values()))
+        score += chain.durations[k, end - start - 1] + lower.frames[start:end, k].sum()
+    return score
+
+
 def random_chords(rng, classes, states, count, scale=1.0):
     advance = rng.uniform(0.2, 0.8, (classes, states))
     advance[:, -1] = 0
@@ -55,10 +62,10 @@ def random_chords(rng, classes, states, count, scale=1.0):
 def test_section_likelihoods_agree_with_enumeration(states, count, longest, scale):
     emissions, advance = random_chords(np.random.default_rng(count), 2, states, count, scale)
     frames = np.random.default_rng(0).normal(size=(count, 2))
-    lower = chords.prepare(emissions, advance, frames)
+    lower = chord_chain.prepare(emissions, advance, frames)
     scaled, scales = np.empty((longest, 2)), np.empty(longest)
     for t in range(count):
-        chords.sections_ending(lower, t, scaled, scales)
+        chord_chain.sections_ending(lower, t, scaled, scales)
         for d in range(min(longest, t + 1)):
             expected = frames[t - d : t + 1].sum(0) + [
                 logsumexp(list(chord_paths(emissions, advance, t - d, t + 1, k).values())) for k in range(2)
@@ -68,9 +75,28 @@ def test_section_likelihoods_agree_with_enumeration(states, count, longest, scal
             np.testing.assert_allclose(found, np.exp(expected - expected.max()), rtol=1e-8, atol=1e-50)
 
 
+def plain_sections(chain, table, combine, choose):
+    """The total and a path, in log space. table[k, t, d] scores the class-k section from t - d to t."""
+    classes, count, longest = table.shape
+    enter, by_length = [chain.initial], np.full((count, longest, classes), -np.inf)
+    for t in range(count):
+        for d in range(min(longest, t + 1)):
+            by_length[t, d] = enter[t - d] + chain.durations[:, d] + table[:, t, d]
+        enter.append(combine.reduce(combine.reduce(by_length[t])[:, None] + chain.transitions))
+    leave = combine.reduce(by_length, axis=1)
+
+    path, end, onward = [], count, chain.final
+    while end:
+        k = choose(leave[end - 1] + onward)
+        start = end - 1 - choose(by_length[end - 1, :, k])
+        path.insert(0, (start, end, k))
+        end, onward = start, chain.transitions[:, k]
+    return combine.reduce(leave[-1] + chain.final), path
+
+
 @pytest.mark.parametrize("scale", [1, 10, 30, 100, 3000])
 @pytest.mark.parametrize("seed", range(3))
-def test_the_scaled_upper_chain_agrees_with_the_general_one(seed, scale):
+def test_the_scaled_upper_chain_agrees_with_one_in_log_space(seed, scale):
     rng, (classes, count, longest) = np.random.default_rng(seed), (3, 90, 20)
     emissions, advance = random_chords(rng, classes, 4, count, scale)
     frames, table = rng.normal(0, scale, (count, classes)), np.zeros((classes, count, longest))
@@ -78,7 +104,7 @@ def test_the_scaled_upper_chain_agrees_with_the_general_one(seed, scale):
         states = np.tile([0, -np.inf, -np.inf, -np.inf], (classes, 1))
         for t in range(start, min(start + longest, count)):
             states += emissions[t]
-            table[:, t, t - start] = np.logaddexp.reduce(states, axis=1)
+            table[:, t, t - start] = np.logaddexp.reduce(states, axis=1) + frames[start : t + 1].sum(0)
             moved = np.roll(states + np.log(advance + (advance == 0)), 1, axis=1)
             moved[:, 0] = -np.inf
             states = np.logaddexp(states + np.log(1 - advance), moved)
@@ -87,22 +113,42 @@ def test_the_scaled_upper_chain_agrees_with_the_general_one(seed, scale):
     chain = semimarkov.Chain(
         initial, np.array(transitions), final, np.tile(durations, (classes, 1)), np.full(classes, -np.inf)
     )
-    general, lower = (chain, frames, None, table), chords.prepare(emissions, advance, frames)
-    assert forms.log_evidence(chain, lower) == pytest.approx(semimarkov.log_evidence(*general), abs=1e-8)
-    np.testing.assert_array_equal(forms.choose_sections(chain, lower, None), semimarkov.viterbi(*general))
-    np.testing.assert_array_equal(
-        forms.choose_sections(chain, lower, np.random.default_rng(seed)),
-        semimarkov.sample(*general, rng=np.random.default_rng(seed)),
+    lower = chord_chain.prepare(emissions, advance, frames)
+    _, best = plain_sections(chain, table, np.maximum, np.argmax)
+    np.testing.assert_array_equal(section_chain.choose_sections(chain, lower, None), best)
+
+    ours, theirs = np.random.default_rng(seed), np.random.default_rng(seed)
+    total, sample = plain_sections(
+        chain, table, np.logaddexp, lambda scores: np.searchsorted(softmax(scores).cumsum(), theirs.random())
     )
+    assert section_chain.log_evidence(chain, lower) == pytest.approx(total, abs=1e-8)
+    np.testing.assert_array_equal(section_chain.choose_sections(chain, lower, ours), sample)
+
+
+def test_sections_have_the_posterior_frequencies():
+    rng = np.random.default_rng(0)
+    emissions, advance = random_chords(rng, 2, 2, 4, scale=0.3)
+    initial, final, durations, *transitions = rng.normal(0, 0.3, (5, 2))
+    chain = semimarkov.Chain(
+        initial, np.array(transitions), final, np.tile(durations, (2, 1)), np.full(2, -np.inf)
+    )
+    lower = chord_chain.prepare(emissions, advance, np.zeros((4, 2)))
+    scores = {form: form_score(form, chain, lower) for form in all_forms(4, 2, 2)}
+    samples = (section_chain.choose_sections(chain, lower, rng).tolist() for _ in range(5000))
+    drawn = Counter(tuple(map(tuple, sample)) for sample in samples)
+    assert chisquare([drawn[form] for form in scores], 5000 * softmax(list(scores.values()))).pvalue > 0.001
 
 
 def test_chord_states_are_the_best_or_have_the_posterior_frequencies():
     rng = np.random.default_rng(0)
     emissions, advance = random_chords(rng, 2, 3, 7, scale=0.5)
-    lower, sections = chords.prepare(emissions, advance, np.zeros((7, 2))), np.array([[0, 2, 0], [2, 7, 1]])
+    lower, sections = (
+        chord_chain.prepare(emissions, advance, np.zeros((7, 2))),
+        np.array([[0, 2, 0], [2, 7, 1]]),
+    )
     paths = chord_paths(emissions, advance, *sections[1])
-    assert tuple(chords.choose_states(lower, sections, None)[2:]) == max(paths, key=paths.get)
-    drawn = Counter(tuple(chords.choose_states(lower, sections, rng)[2:]) for _ in range(5000))
+    assert tuple(chord_chain.choose_states(lower, sections, None)[2:]) == max(paths, key=paths.get)
+    drawn = Counter(tuple(chord_chain.choose_states(lower, sections, rng)[2:]) for _ in range(5000))
     assert chisquare([drawn[path] for path in paths], 5000 * softmax(list(paths.values()))).pvalue > 0.001
 
 
@@ -135,20 +181,16 @@ def test_gaussians_follow_their_conjugate_posterior():
 @pytest.mark.parametrize("seed", range(4))
 def test_both_chains_together_agree_with_enumeration(seed):
     rng = np.random.default_rng(seed)
-    settings = HHSMMSettings(classes=2, chord_states=3, longest=4)
-    model = hhsmm.Model(*rng.normal(size=(2, 6, 2)), settings, np.full(4, 0.25), None)
+    model = sampler.Sampler(*rng.normal(size=(2, 6, 2)), classes=2, chord_states=3, lengths=np.full(4, 0.25))
     state = model.start(None, rng)
     chain, lower = model.chains(state, rng)
-    emissions, timbre, advance = lower.emissions, lower.frames, np.exp(lower.steps[:, 1])
-    scores = {}
-    for form in all_forms(6, 2, 4):
-        order = [k for *_, k in form]
-        scores[form] = chain.initial[order[0]] + chain.transitions[order[:-1], order[1:]].sum()
-        for start, end, k in form:
-            scores[form] += logsumexp(list(chord_paths(emissions, advance, start, end, k).values()))
-            scores[form] += chain.durations[k, end - start - 1] + timbre[start:end, k].sum()
-    assert forms.log_evidence(chain, lower) == pytest.approx(logsumexp(list(scores.values())), abs=1e-8)
-    np.testing.assert_array_equal(forms.choose_sections(chain, lower, None), max(scores, key=scores.get))
+    scores = {form: form_score(form, chain, lower) for form in all_forms(6, 2, 4)}
+    assert section_chain.log_evidence(chain, lower) == pytest.approx(
+        logsumexp(list(scores.values())), abs=1e-8
+    )
+    np.testing.assert_array_equal(
+        section_chain.choose_sections(chain, lower, None), max(scores, key=scores.get)
+    )
 
 
 def test_gibbs_sweeps_visit_forms_as_often_as_the_exact_posterior_says(monkeypatch):
@@ -161,7 +203,7 @@ def test_gibbs_sweeps_visit_forms_as_often_as_the_exact_posterior_says(monkeypat
         "MFCC_PRIOR": (beta0, nu0),
     }
     for name, value in weak.items():
-        monkeypatch.setattr(hhsmm, name, value)
+        monkeypatch.setattr(sampler, name, value)
     rng = np.random.default_rng(0)
     chroma, mfcc = rng.normal(size=(2, count, 1))
 
@@ -191,7 +233,7 @@ def test_gibbs_sweeps_visit_forms_as_often_as_the_exact_posterior_says(monkeypat
             key = tuple(lengths), tuple(order == order[0])
             exact[key] += np.exp(score + lower + marginal(chroma, 2 * classes + np.concatenate(paths)))
 
-    model = hhsmm.Model(chroma, mfcc, HHSMMSettings(classes=2, chord_states=2), np.full(3, 1 / 3), None)
+    model = sampler.Sampler(chroma, mfcc, classes=2, chord_states=2, lengths=np.full(3, 1 / 3))
     state, visits = model.start(None, rng), Counter()
     for _ in range(8000):
         state = model.step(state, rng)
@@ -308,3 +350,18 @@ def test_bad_input_is_named():
         fit_hhsmm(good, good, duration_counts=-np.ones(3))
     with pytest.raises(ValueError, match="must be positive"):
         HHSMMSettings(restarts=0)
+
+
+def test_no_kernel_is_given_an_index_outside_its_arrays():
+    emissions, advance = random_chords(np.random.default_rng(0), 2, 3, 7)
+    with pytest.raises(ValueError, match=r"frames has shape \(6, 2\), not \(7, 2\)"):
+        chord_chain.prepare(emissions, advance, np.zeros((6, 2)))
+    lower = chord_chain.prepare(emissions, advance, np.zeros((7, 2)))
+    with pytest.raises(ValueError, match="cover 9 beats, not 7"):
+        chord_chain.choose_states(lower, np.array([[0, 9, 0]]), None)
+    with pytest.raises(ValueError, match=r"the section \(0, 7, 2\)"):
+        chord_chain.choose_states(lower, np.array([[0, 7, 2]]), None)
+    with pytest.raises(ValueError, match=r"initial has shape \(3,\), not \(2,\)"):
+        section_chain.log_evidence(semimarkov.markov_chain(np.zeros(3), np.zeros((3, 3)), np.zeros(3)), lower)
+    with pytest.raises(ValueError, match="owners holds 2, but there are 2 Gaussians"):
+        Gaussians(np.eye(3), 2, 1.0, 5.0).log_densities(np.arange(3), None)
