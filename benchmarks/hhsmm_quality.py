@@ -28,17 +28,19 @@ ROWS = {
 COLUMNS = ("hr05", "hr3", "pairwise")
 
 
-def score(songs: list[Song], settings: HHSMMSettings, seeds: int) -> str:
+def score(songs: list[Song], settings: HHSMMSettings, seeds: int) -> list[str]:
+    """The cells of `COLUMNS`: means over these songs, each fitted with `settings` from so many seeds."""
     scores = []
     for song in songs:
         features = load_features(song)
-        times, truth = features["beats"], [Span(part.start, part.end, part.group) for part in song.sections]
+        times = features["beats"]
+        truth = [Span(section.start, section.end, section.group) for section in song.sections]
         for seed in range(seeds):
             fit = fit_hhsmm(features["chroma"], features["mfcc"], seed, settings=settings)
-            scores.append(
-                score_song(truth, [Span(times[start], times[end], str(k)) for start, end, k in fit.segments])
-            )
-    return " | ".join(f"{mean_scores(scores)[name]:.3f}" for name in COLUMNS)
+            found = [Span(times[start], times[end], str(cluster)) for start, end, cluster in fit.segments]
+            scores.append(score_song(truth, found))
+    means = mean_scores(scores)
+    return [f"{means[name]:.3f}" for name in COLUMNS]
 
 
 def main() -> None:
@@ -52,13 +54,8 @@ def main() -> None:
     others = [song for song in songs if song not in tuned]
     print(f"HR.5F | HR3F | pairwise, on the {len(others)} other songs and then the {len(tuned)} tuning songs")
     for name, settings in ROWS.items():
-        print(
-            "|",
-            name,
-            *(f"| {score(part, settings, arguments.seeds)}" for part in (others, tuned)),
-            "|",
-            flush=True,
-        )
+        cells = [name, *score(others, settings, arguments.seeds), *score(tuned, settings, arguments.seeds)]
+        print(f"| {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":

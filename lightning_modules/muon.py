@@ -10,44 +10,79 @@ import torch
 from torch import Tensor
 
 THINNEST = 16  # a matrix with fewer rows or columns, such as an output layer, gets AdamW's update
+MOMENTUM = 0.9  # Muon's, and AdamW's beta 1
+SQUARE_MOMENTUM = 0.98  # AdamW's beta 2
+ADAM_UPDATE_RMS = 0.2  # what Muon's updates are scaled to, so that one learning rate suits both
+NEWTON_SCHULZ_STEPS = 5
+NEWTON_SCHULZ_COEFFICIENTS = (3.4445, -4.775, 2.0315)  # a step takes a singular value s to as + bs^3 + cs^5
 
 
 def orthogonalise(matrix: Tensor) -> Tensor:
-    """Move every singular value close to 1, by five Newton-Schulz steps."""
-    if matrix.shape[0] > matrix.shape[1]:
+    """Move every singular value close to 1, by Newton-Schulz iteration.
+
+    Args:
+        matrix: (rows, columns).
+
+    Returns:
+        A matrix of the same shape, with the same singular vectors.
+    """
+    if matrix.shape[0] > matrix.shape[1]:  # work with the smaller Gram matrix
         return orthogonalise(matrix.T).T
+    a, b, c = NEWTON_SCHULZ_COEFFICIENTS
     matrix = matrix / (matrix.norm() + 1e-7)
-    for _ in range(5):
+    for _ in range(NEWTON_SCHULZ_STEPS):
         gram = matrix @ matrix.T
-        matrix = torch.addmm(
-            matrix, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), matrix, beta=3.4445
-        )
+        polynomial = torch.addmm(gram, gram, gram, beta=b, alpha=c)  # b gram + c gram^2
+        matrix = torch.addmm(matrix, polynomial, matrix, beta=a)  # a matrix + polynomial matrix
     return matrix
 
 
 class Muon(torch.optim.Optimizer):
-    """Muon for weight matrices and AdamW for the rest, scaled so that one learning rate suits both."""
+    """Muon for weight matrices and convolutions, and AdamW for the rest.
+
+    Args:
+        parameters: The tensors to train, or groups of them.
+        lr: The learning rate, on AdamW's scale.
+        weight_decay: Decoupled from the gradient, as in AdamW.
+    """
 
     def __init__(self, parameters: Iterable[Tensor], lr: float, weight_decay: float) -> None:
         super().__init__(parameters, {"lr": lr, "weight_decay": weight_decay})
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
+        """Update every weight that has a gradient.
+
+        Args:
+            closure: Computes the loss and the gradients first, as Lightning does.
+
+        Returns:
+            What `closure` returned, or None.
+        """
         loss = closure() if closure else None
-        with torch.no_grad(), torch.autocast(self.param_groups[0]["params"][0].device.type, enabled=False):
+        device = self.param_groups[0]["params"][0].device
+        with torch.no_grad(), torch.autocast(device.type, enabled=False):
             for group in self.param_groups:
-                for weight in (weight for weight in group["params"] if weight.grad is not None):
+                for weight in group["params"]:
+                    if weight.grad is None:
+                        continue
                     weight.mul_(1 - group["lr"] * group["weight_decay"])
-                    weight.sub_(self._update(weight.grad, self.state[weight]), alpha=group["lr"])
+                    weight.sub_(_update(weight.grad, self.state[weight]), alpha=group["lr"])
         return loss
 
-    @staticmethod
-    def _update(gradient: Tensor, state: dict[str, Any]) -> Tensor:
-        if not state:
-            state.update(step=0, mean=torch.zeros_like(gradient), square=torch.zeros_like(gradient))
-        step = state["step"] = state["step"] + 1
-        mean = state["mean"].lerp_(gradient, 0.1)
-        if gradient.dim() > 1 and min(gradient.shape[:2]) >= THINNEST:
-            matrix = orthogonalise(gradient.lerp(mean, 0.9).flatten(1))
-            return matrix.reshape(gradient.shape) * (0.2 * max(matrix.shape) ** 0.5)
-        square = state["square"].lerp_(gradient.square(), 0.02)
-        return mean / (1 - 0.9**step) / ((square / (1 - 0.98**step)).sqrt() + 1e-8)
+
+def _update(gradient: Tensor, state: dict[str, Any]) -> Tensor:
+    """Advance one weight's running means in `state`, and give its step at a learning rate of 1."""
+    if not state:
+        state.update(step=0, mean=torch.zeros_like(gradient), square=torch.zeros_like(gradient))
+    state["step"] += 1
+    mean = state["mean"].lerp_(gradient, 1 - MOMENTUM)
+
+    if gradient.dim() > 1 and min(gradient.shape[:2]) >= THINNEST:
+        nesterov = gradient.lerp(mean, MOMENTUM)
+        matrix = orthogonalise(nesterov.flatten(1))  # its RMS is about 1 / sqrt(its longer side)
+        return matrix.reshape(gradient.shape) * (ADAM_UPDATE_RMS * max(matrix.shape) ** 0.5)
+
+    square = state["square"].lerp_(gradient.square(), 1 - SQUARE_MOMENTUM)
+    unbiased_mean = mean / (1 - MOMENTUM ** state["step"])
+    unbiased_square = square / (1 - SQUARE_MOMENTUM ** state["step"])
+    return unbiased_mean / (unbiased_square.sqrt() + 1e-8)

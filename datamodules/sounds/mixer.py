@@ -1,8 +1,12 @@
-"""Joining clips into recordings whose events are known."""
+"""Joining clips into recordings whose events are known.
+
+A seed must keep giving the same mixtures, so the order in which random numbers are drawn matters.
+"""
 
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -11,21 +15,29 @@ from sonoform.captions import RATE
 from sonoform.datamodules.sounds import effects
 from sonoform.results import Event
 
-LONGEST_CLIP = 5 * RATE
-LONGEST_GAP = 0.6
+LONGEST_CLIP = 5 * RATE  # samples
+LONGEST_GAP = 0.6  # seconds between two events
+LONGEST_PAUSE = 4.0  # seconds, where a scene is `paused`
+OVERLAPS = (0.15, 0.45)  # the least and the most, as shares of the shorter event
+LEVEL_SPREAD = 6.0  # dB by which an event may be louder or softer than the rest
+FAINTEST_CUT = 0.3  # of its clip's RMS
+PEAK = 0.9
+TINY = 1e-12
 AUDIBLE = 40.0  # an event lasts while it is within this many dB of its loudest moment
 
 
 class Sound(NamedTuple):
     """A clip's samples, ready to mix."""
 
-    samples: np.ndarray
+    samples: np.ndarray  # (samples,) at RATE
     label: str
-    recording: str
+    recording: str  # what the clip was cut from
 
 
 class Mixture(NamedTuple):
-    samples: np.ndarray  # (channels, samples)
+    """A recording, and its events in order of onset."""
+
+    samples: np.ndarray  # (channels, samples) at RATE
     events: tuple[Event, ...]
 
 
@@ -47,75 +59,122 @@ class Scene:
     stereo: float = 0
 
 
+def mix(clips: Sequence[Sound], scene: Scene, rng: np.random.Generator) -> Mixture:
+    """Join clips into one recording.
+
+    Args:
+        clips: The sounds, in the order in which they start. With none, the result is 1 to 20 s of noise.
+        scene: How they are varied and spaced, and what happens to the whole.
+        rng: Draws all of that.
+
+    Returns:
+        One or two channels of float32, and an event for each clip.
+    """
+    stereo = rng.random() < scene.stereo
+    takes = [_take(clip.samples, scene, rng) for clip in clips]
+    lengths = [len(take) for take in takes]
+    # There is a gap before the first event and after the last, too.
+    gaps = [_gap(before, after, scene, rng) for before, after in pairwise([0, *lengths, 0])]
+    total = sum(lengths) + sum(gaps) if clips else int(rng.integers(RATE, 20 * RATE))
+
+    samples = np.zeros((2 if stereo else 1, total), np.float32)
+    sounding = np.zeros(total, bool)
+    events = []
+    end = 0
+    for clip, take, gap in zip(clips, takes, gaps, strict=False):
+        start = end + gap
+        end = start + len(take)
+        direction = rng.uniform(-80, 80) if stereo else None
+        samples[:, start:end] += take if direction is None else effects.place(take, direction)
+        sounding[start:end] = True
+        heard = effects.audible(take, AUDIBLE)
+        onset = float(start + heard.start) / RATE
+        offset = float(start + heard.stop) / RATE
+        events.append(Event(onset, offset, clip.label, 1, direction))
+    events.sort(key=lambda event: event.start)
+    return Mixture(_degrade(samples, sounding, scene, rng), tuple(events))
+
+
 def _take(samples: np.ndarray, scene: Scene, rng: np.random.Generator) -> np.ndarray:
     """Up to 5 s of a clip, without silence at either end, at a random level."""
-    samples, depth = samples.astype(np.float32), AUDIBLE
+    samples = samples.astype(np.float32)
     if rng.random() < scene.varied:
-        length = min(LONGEST_CLIP, int(rng.uniform(1.5, 8) * RATE))
-        start = rng.integers(max(len(samples) - length, 0) + 1) * (rng.random() < 0.5)
-        cut = samples[start : start + length]
-        # The end of a decay, made as loud as the rest, would be no example of its class.
-        cut = cut if effects.rms(cut) > 0.3 * effects.rms(samples) else samples[:length]
-        samples, depth = effects.vary(cut, scene.semitones, rng), rng.uniform(25, 60)
+        samples = effects.vary(_random_cut(samples, rng), scene.semitones, rng)
+        depth = rng.uniform(25, 60)
     else:
-        samples = samples[effects.audible(samples, depth).start :][:LONGEST_CLIP]
+        depth = AUDIBLE
+        start = effects.audible(samples, depth).start
+        samples = samples[start : start + LONGEST_CLIP]
     samples = samples[effects.audible(samples, depth)]
-    level = effects.rms(samples) ** 0.5 * float(np.abs(samples).max() + 1e-12) ** 0.5
-    return samples * (10 ** (rng.uniform(-6, 6) / 20) / level)
+
+    # Half-way between RMS and peak, so that neither a click nor a drone drowns the other.
+    peak = float(np.abs(samples).max() + TINY)
+    level = effects.rms(samples) ** 0.5 * peak**0.5
+    gain = 10 ** (rng.uniform(-LEVEL_SPREAD, LEVEL_SPREAD) / 20)
+    return samples * (gain / level)
+
+
+def _random_cut(samples: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """1.5 to 5 s of a clip: half the time its start, and otherwise any part."""
+    length = min(LONGEST_CLIP, int(rng.uniform(1.5, 8) * RATE))
+    start = rng.integers(max(len(samples) - length, 0) + 1)
+    if rng.random() >= 0.5:
+        start = 0
+    cut = samples[start : start + length]
+    # The end of a decay, made as loud as the rest, would be no example of its class.
+    if effects.rms(cut) <= FAINTEST_CUT * effects.rms(samples):
+        return samples[:length]
+    return cut
 
 
 def _gap(before: int, after: int, scene: Scene, rng: np.random.Generator) -> int:
     """Samples between two events of these lengths; negative if they overlap."""
-    if rng.random() < scene.overlapping and min(before, after) > RATE:
-        return -int(rng.uniform(0.15, 0.45) * min(before, after))
+    shorter = min(before, after)
+    if rng.random() < scene.overlapping and shorter > RATE:
+        return -int(rng.uniform(*OVERLAPS) * shorter)
     if rng.random() < scene.touching:
         return 0
-    return int(rng.uniform(0, 4 if rng.random() < scene.paused else LONGEST_GAP) * RATE)
+    longest = LONGEST_PAUSE if rng.random() < scene.paused else LONGEST_GAP
+    return int(rng.uniform(0, longest) * RATE)
 
 
-def mix(clips: Sequence[Sound], scene: Scene, rng: np.random.Generator) -> Mixture:
-    """These clips in this order."""
-    stereo = rng.random() < scene.stereo
-    takes = [_take(clip.samples, scene, rng) for clip in clips]
-    lengths = [len(take) for take in takes]
-    gaps = [_gap(*pair, scene, rng) for pair in zip([0, *lengths], [*lengths, 0], strict=True)]
-    samples = np.zeros(
-        (1 + stereo, sum(lengths) + sum(gaps) if clips else rng.integers(RATE, 20 * RATE)), "f"
-    )
-    events, at, sounding = [], 0, np.zeros(samples.shape[1], bool)
-    for clip, take, gap in zip(clips, takes, gaps, strict=False):
-        at += gap
-        direction = rng.uniform(-80, 80) if stereo else None
-        samples[:, at : at + len(take)] += take if direction is None else effects.place(take, direction)
-        sounding[at : at + len(take)] = True
-        heard = effects.audible(take, AUDIBLE)
-        events.append(
-            Event(float(at + heard.start) / RATE, float(at + heard.stop) / RATE, clip.label, 1, direction)
-        )
-        at += len(take)
-
+def _degrade(samples: np.ndarray, sounding: np.ndarray, scene: Scene, rng: np.random.Generator) -> np.ndarray:
+    """A room, noise, a wandering level and a codec. `sounding` marks the samples that hold an event."""
     if rng.random() < scene.reverberant:
         samples = effects.reverberate(samples, rng)
-    if rng.random() < scene.noisy or not clips:
-        level = effects.rms(samples[:, sounding]) if clips else 1
+    has_events = sounding.any()
+    if rng.random() < scene.noisy or not has_events:
+        level = effects.rms(samples[:, sounding]) if has_events else 1
         for channel in samples:
-            channel += effects.noise(len(channel), rng) * (level * 10 ** (-rng.uniform(*scene.snr) / 20))
+            noise = effects.noise(len(channel), rng)
+            snr = rng.uniform(*scene.snr)
+            channel += noise * (level * 10 ** (-snr / 20))
     if rng.random() < scene.drifting:
         samples = effects.drift(samples, rng)
-    samples *= 0.9 / (np.abs(samples).max() + 1e-12)
+    samples *= PEAK / (np.abs(samples).max() + TINY)
     if rng.random() < scene.compressed:
         samples = effects.compress(samples, rng)
-    return Mixture(samples, tuple(sorted(events, key=lambda event: event.start)))
+    return samples
 
 
 class Mixtures:
-    """`size` mixtures, of which each depends only on `seed` and its index. Classes are equally likely."""
+    """A data set of mixtures, each made when it is asked for. Classes are equally likely.
+
+    Args:
+        sounds: The clips to draw from.
+        scene: What the mixtures are like.
+        size: How many there are.
+        seed: A mixture depends only on this, its epoch and its index.
+    """
 
     def __init__(self, sounds: Sequence[Sound], scene: Scene, size: int, seed: tuple[int, ...]) -> None:
         by_label = defaultdict(list)
         for sound in sounds:
             by_label[sound.label].append(sound)
-        self.classes, self.scene, self.size, self.seed = list(by_label.values()), scene, size, seed
+        self.classes = list(by_label.values())
+        self.scene = scene
+        self.size = size
+        self.seed = seed
 
     def __len__(self) -> int:
         return self.size
@@ -126,11 +185,27 @@ class Mixtures:
         return self.draw(0, index)
 
     def draw(self, epoch: int, index: int) -> Mixture:
-        rng, counts = np.random.default_rng([*self.seed, epoch, index]), np.array(self.scene.counts)
-        count = rng.choice(len(counts), p=counts / counts.sum())
-        # Steps round the circle of classes, so that none follows itself.
-        steps = rng.integers(1, max(len(self.classes), 2), count if len(self.classes) > 1 else min(count, 1))
-        chosen = [
-            self.classes[k] for k in (rng.integers(len(self.classes)) + steps.cumsum()) % len(self.classes)
-        ]
-        return mix([sounds[rng.integers(len(sounds))] for sounds in chosen], self.scene, rng)
+        """Make one mixture.
+
+        Args:
+            epoch: Each epoch has mixtures of its own. Indexing the data set gives those of epoch 0.
+            index: Which of them.
+
+        Returns:
+            The mixture, in which no class follows itself.
+        """
+        rng = np.random.default_rng([*self.seed, epoch, index])
+        frequencies = np.array(self.scene.counts)
+        count = int(rng.choice(len(frequencies), p=frequencies / frequencies.sum()))
+        classes = len(self.classes)
+        if classes == 1:
+            count = min(count, 1)
+
+        # Steps round the circle of classes, none of which is a whole turn.
+        steps = rng.integers(1, max(classes, 2), count)
+        order = (rng.integers(classes) + steps.cumsum()) % classes
+        clips = []
+        for k in order:
+            sounds = self.classes[k]
+            clips.append(sounds[rng.integers(len(sounds))])
+        return mix(clips, self.scene, rng)
