@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
@@ -11,14 +12,15 @@ from sonoform.captions.word_tables import POLITE_ENDING, name_key
 
 Units = tuple[str, ...]
 
+STOPS = ("、", "。")  # the units of a comma and a full stop
 HIRAGANA = "\u3041-\u3096"
 KATAKANA = "\u30a1-\u30fa\u30fc"
 KANJI = "\u3005\u3400-\u9fff"
 JAPANESE = HIRAGANA + KATAKANA + KANJI
-# Japanese has no spaces, so its unit is the character. Any other unit is a word, an arrow or a mark.
-UNIT = re.compile(rf"->|[{JAPANESE}]|\d+|[^\W\d_{JAPANESE}]+|[^\s_'\u2019\u30fb-]")
+# Japanese has no spaces, so its unit is the character. Any other unit is a word, a number or a mark.
+UNIT = re.compile(rf"[{JAPANESE}]|\d+|[^\W\d_{JAPANESE}]+|[^\s_'\u2019\u30fb]")
 JAPANESE_ROOT = re.compile(f"[{KANJI}]+|[{KATAKANA}]+")
-KANA_PAIRS = {code: code + 0x60 for code in range(0x3041, 0x3097)}
+KANA_PAIRS = {code: code + ord("ア") - ord("あ") for code in range(ord("ぁ"), ord("ゖ") + 1)}
 TO_KATAKANA = str.maketrans(KANA_PAIRS)
 TO_HIRAGANA = str.maketrans({katakana: hiragana for hiragana, katakana in KANA_PAIRS.items()})
 SHORTEST_STEM = 3
@@ -27,11 +29,17 @@ NEAREST = 3  # class names offered for an unknown word
 
 def units_of(text: str) -> Units:
     """The words and marks of `text`, in lower case, with each Japanese character on its own."""
-    return tuple(UNIT.findall(name_key(text.replace(",", "、").replace(".", "。").replace("->", "→"))))
+    # `name_key` drops the ASCII marks, so they become ones that it keeps.
+    text = unicodedata.normalize("NFKC", text).replace(",", "、").replace(".", "。").replace("->", "→")
+    return tuple(UNIT.findall(name_key(text)))
 
 
 class Lexicon:
     """Every word for some classes, indexed for a search.
+
+    Args:
+        labels: The classes.
+        vocabulary: Their words.
 
     Attributes:
         phrases: The runs of units that belong together, such as "violin or fiddle" and "くしゃみ".
@@ -41,6 +49,7 @@ class Lexicon:
         self.phrases: set[Units] = set()
         self._labels: dict[str, set[str]] = defaultdict(set)  # by spelling
         self._terms: dict[str, set[str]] = defaultdict(set)  # by the spelling of any word for them
+        self._clauses: dict[str, set[str]] = defaultdict(set)  # by the spelling of their English
         self._name_words: dict[str, set[str]] = {}
         self._name_stems: dict[str, set[str]] = {}
         self._all_stems: dict[str, set[str]] = {}
@@ -54,8 +63,9 @@ class Lexicon:
     def meant(self, pieces: Sequence[Units]) -> frozenset[str]:
         """The classes that some words mean, or none.
 
-        A name, synonym or broader term comes first: "water". Failing that, all the words must be in one
-        class's name, or failing that among all that is known of it: "barking dogs".
+        A name, synonym or broader term comes first: "water". Unless that is a label, any label that has
+        its words counts too. Failing that, the words' stems must all be in a class's label, or failing that
+        among all that is known of it: "barking dogs". A class's own clause always finds it.
 
         Args:
             pieces: The words. A piece is one unit, or one of `phrases`.
@@ -67,10 +77,11 @@ class Lexicon:
         found = set()
         for spelling in (_spelling(units), _spelling(map(_singular, units))):
             found |= self._terms.get(spelling, set())
-        if not self.named(units):
+        if found and not self.named(units):
             found |= _having(map(_singular, words), self._name_words)
         stems = [_stem(word) for word in words]
-        return frozenset(found or _having(stems, self._name_stems) or _having(stems, self._all_stems))
+        found = found or _having(stems, self._name_stems) or _having(stems, self._all_stems)
+        return frozenset(found | self._clauses.get(_spelling(units), set()))
 
     def nearest(self, units: Units) -> list[str]:
         """The few labels that have a word spelled most like `units`, nearest first."""
@@ -88,6 +99,7 @@ class Lexicon:
         words = vocabulary[label]
         name = units_of(label)
         self._labels[_spelling(name)].add(label)
+        self._clauses[_spelling(units_of(words.en))].add(label)
         self._name_words[label] = {_singular(word) for word in _words(name)}
         self._name_stems[label] = {_stem(word) for word in _words(name)}
 
@@ -113,7 +125,7 @@ def _having(words: Iterable[str], words_by_label: dict[str, set[str]]) -> set[st
 
 
 def _spelling(units: Iterable[str]) -> str:
-    return "".join(unit for unit in units if unit not in "、。")
+    return "".join(unit for unit in units if unit not in STOPS)
 
 
 def _kana_spellings(term: str) -> list[str]:
@@ -126,7 +138,7 @@ def _kana_spellings(term: str) -> list[str]:
 def _words(units: Units) -> list[str]:
     """A phrase's words. Of Japanese, only the kanji and katakana if there are any: the rest is inflection."""
     japanese = "".join(unit if re.match(f"[{JAPANESE}]", unit) else " " for unit in units)
-    others = [unit for unit in units if unit not in japanese and unit not in "、。"]
+    others = [unit for unit in units if unit not in japanese and unit not in STOPS]
     return others + (JAPANESE_ROOT.findall(japanese) or japanese.split())
 
 

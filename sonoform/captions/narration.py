@@ -9,16 +9,18 @@ from sonoform.captions.vocabulary import UNKNOWN_WORDS, Vocabulary
 from sonoform.captions.word_tables import POLITE_ENDING
 from sonoform.results import Event
 
-MOST_STEPS_IN_A_SENTENCE = 3
+MOST_CLAUSES_IN_A_SENTENCE = 3  # past this, the steps are shared between two sentences
 NUMBERS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
 ENGLISH_EXTENTS = {
     Extent.MOSTLY: "most of the time",
     Extent.AT_FIRST: "at first",
+    Extent.EARLY_ON: "early on",
     Extent.TOWARDS_THE_END: "towards the end",
 }
 JAPANESE_EXTENTS = {
     Extent.MOSTLY: "大半の時間",
     Extent.AT_FIRST: "初めのうちは",
+    Extent.EARLY_ON: "序盤に",
     Extent.TOWARDS_THE_END: "終わり近くに",
 }
 JAPANESE_THEN = ("その後", "それから")
@@ -46,7 +48,8 @@ def narrate(events: Iterable[Event], duration: float, vocabulary: Vocabulary, la
 
 
 def _split_into_sentences(steps: Sequence[Step]) -> list[Sequence[Step]]:
-    if len(steps) <= MOST_STEPS_IN_A_SENTENCE:
+    clauses = sum(len(step.mentions) for step in steps)
+    if clauses <= MOST_CLAUSES_IN_A_SENTENCE or len(steps) == 1:
         return [steps] if steps else []
     half = len(steps) // 2
     return [steps[:half], steps[half:]]
@@ -60,7 +63,7 @@ def _leads_into_steps(story: Story) -> bool:
 
 
 def _english(story: Story) -> str:
-    sentences = []
+    sentences: list[str] = []
     for steps in _split_into_sentences(story.steps):
         opening = "after that, " if sentences else ""
         sentences.append(opening + ", then ".join(_english_step(step) for step in steps))

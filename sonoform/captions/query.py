@@ -188,7 +188,7 @@ def _except(group: Sounds, members: Sounds) -> Sounds:
 
 
 def _read_step(step: Step) -> str:
-    text = " together with ".join(_read_sounds(sounds) for sounds in step.together)
+    text = ", together with ".join(_read_sounds(sounds) for sounds in step.together)
     for sounds in step.without:
         text += f", not during {_read_sounds(sounds)}"
     return text

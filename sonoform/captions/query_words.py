@@ -68,9 +68,9 @@ FILLERS = {
         "a|an|the|some|any|either|both|of|on|at|by|is|are|there|sound|sounds|heard|together"
         "|once|twice|times|again|more|another|other|kind|kinds|repeatedly|on and off|throughout"
         "|one|two|three|four|five|six|seven|eight|nine|ten"
-        "|first|towards the end|most of the time|in the background|in the distance"
+        "|first|early on|towards the end|most of the time|in the background|in the distance"
         "|の|が|を|に|は|で|も|音|ます|あります|ところ|が鳴っている|聞こえ|聞こえる|続く|続いています|続いている"
-        "|回|再び|さらに|ずっと|断続的|全体を通して|大半の時間、|初めのうち|終わり近く|ほかにも|種類"
+        "|回|再び|さらに|ずっと|断続的|全体を通して|大半の時間、|初めのうち|序盤|終わり近く|ほかにも|種類"
     )
 }
 # Words that narrow the choice of class where they can, and are dropped where they cannot.

@@ -154,7 +154,7 @@ def _spot(index: int, partners: tuple[int, ...], events: Sequence[Event]) -> _Sp
 def _clear_of(spots: Sequence[_Spot], unwanted: Sequence[Event]) -> list[_Spot]:
     """The spots that overlap none of `unwanted`, which are in order of onset."""
     starts = [event.start for event in unwanted]
-    last_to_end = list(accumulate(unwanted, lambda a, b: a if a.end >= b.end else b))
+    last_to_end = list(accumulate(unwanted, _later_to_end))
     clear = []
     for spot in spots:
         earlier = bisect_right(starts, spot.start)
@@ -164,6 +164,10 @@ def _clear_of(spots: Sequence[_Spot], unwanted: Sequence[Event]) -> list[_Spot]:
         if not any(overlap(unwanted[index], spot) for index in during):
             clear.append(spot)
     return clear
+
+
+def _later_to_end(first: Event, second: Event) -> Event:
+    return first if first.end >= second.end else second
 
 
 def _backgrounds(events: Sequence[Event]) -> set[int]:

@@ -38,6 +38,7 @@ class Extent(Enum):
     THROUGHOUT = auto()
     MOSTLY = auto()
     AT_FIRST = auto()
+    EARLY_ON = auto()
     TOWARDS_THE_END = auto()
 
 
@@ -227,7 +228,8 @@ def _extent(sound: Mention, duration: float) -> Extent | None:
     if sound.seconds >= max(MOST * duration, SHORTEST_BACKGROUND[sound.words.kind]):
         return Extent.MOSTLY
     if sound.end <= EARLY * duration:
-        return Extent.AT_FIRST
+        opens = sound.words.kind == "steady" and sound.start <= EDGE * duration
+        return Extent.AT_FIRST if opens else Extent.EARLY_ON
     if sound.start >= (1 - EARLY) * duration:
         return Extent.TOWARDS_THE_END
     return None
@@ -239,7 +241,7 @@ def _place_steps(steps: Sequence[Step], duration: float) -> list[Step]:
     for step in steps:
         main, *others = step.mentions
         worth_saying = [Extent.MOSTLY]
-        if step is steps[0] and main.start <= EDGE * duration:
+        if step is steps[0]:
             worth_saying.append(Extent.AT_FIRST)
         if step is steps[-1] and main.end >= (1 - EDGE) * duration:
             worth_saying.append(Extent.TOWARDS_THE_END)

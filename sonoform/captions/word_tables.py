@@ -88,7 +88,8 @@ def read_table(path: Path) -> Table:
         raise SonoformError(f"{path}: {error.strerror}") from error
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise SonoformError(f"{path}, line {line}: not valid YAML: {error.problem}") from error
+        message = f'not valid YAML: {error.problem}; indent with spaces, and write "field: text"'
+        raise SonoformError(f"{path}, line {line}: {message}") from error
     except yaml.YAMLError as error:
         raise SonoformError(f"{path}: not UTF-8 text; save it as UTF-8") from error
     if root is None:
@@ -102,7 +103,7 @@ def _place(node: Node, path: Path) -> str:
 
 
 def _text(node: Node, path: Path) -> str:
-    if node.id != "scalar":  # type: ignore[attr-defined]
+    if not isinstance(node.value, str):
         raise SonoformError(f"{_place(node, path)}: expected plain text")
     return " ".join(node.value.split())
 
@@ -127,7 +128,7 @@ def _read_fields(node: Node, path: Path) -> dict[str, Any]:
     fields: dict[str, Any] = {}
     expected = 'expected indented fields under the class name, such as "en: a dog barks"'
     for key, place, value in _pairs(node, path, expected):
-        field = "_".join(words_of(key))
+        field = name_key(key).replace(" ", "_")
         if field in LIST_FIELDS:
             fields[field] = _read_list(value, path)
         elif field not in TEXT_FIELDS:
@@ -148,9 +149,9 @@ def _read_list(node: Node, path: Path) -> list[str]:
 def _checked(field: str, text: str, place: str) -> str:
     """A field's text as sentences use it."""
     if field == "kind":
-        if text.lower() not in KINDS:
+        if name_key(text) not in KINDS:
             raise SonoformError(f"{place}: kind is {' or '.join(KINDS)}, not {text!r}")
-        return text.lower()
+        return name_key(text)
     if field == "ja" and not text.endswith(POLITE_ENDING):
         raise SonoformError(f'{place}: ja must end in {POLITE_ENDING}, like "犬が 吠えます", unlike {text!r}')
     if field == "en" and CAPITALISED_OPENING.match(text):

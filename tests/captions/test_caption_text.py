@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from sonoform.captions.clauses import CLAUSES
 from sonoform.captions.sentences import LANGUAGES, describe, detokenize, parse, say, tokenize
 from sonoform.errors import SonoformError
+from sonoform.files import digest
 from sonoform.lightning_modules.captioner.metrics import CaptionScores, EventScores, align
 from sonoform.results import Caption, Event
 
@@ -25,6 +26,11 @@ def test_japanese_is_the_papers():
         say(["Writing", "Microwave_oven", "Telephone"], "ja")
         == "Writing の後に MicrowaveOven, その後に Telephone が鳴っている"
     )
+
+
+def test_the_clauses_that_stored_models_depend_on_never_change():
+    assert digest(CLAUSES) == "fd1951aefbebab9cdb182b23e10de48f"
+    assert say(["speech", "Bark"], "en") == "Speech is heard, then there is a bark."
 
 
 @quick

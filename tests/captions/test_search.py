@@ -59,7 +59,16 @@ def any_of(*groups):
         ("violin_or_fiddle", ["violin or fiddle", "a violin or fiddle plays", "バイオリンを弾く音"]),
         ("dog, then rain", ["dog then rain", "dog, rain", "dog before rain", "rain after dog"]),
         ("dog, then rain", ["犬の後に雨", "犬が吠えたあとに雨", "雨の前に犬", "before rain, a dog barks"]),
-        ("dog, then rain", ["dog -> rain", "dog→rain", "dog and rain in turn", "then dog then rain then"]),
+        (
+            "dog, then rain",
+            [
+                "dog -> rain",
+                "dog→rain",
+                "犬\N{FULLWIDTH COMMA}雨",
+                "dog and rain in turn",
+                "then dog then rain then",
+            ],
+        ),
         (
             "dog, then sea_waves",
             ["A Dog barking, and then the sea-waves", "Dog の後に SeaWaves が鳴っている"],
@@ -70,17 +79,17 @@ def any_of(*groups):
             ["sneeze followed by door"],
         ),
         ("hi_hat, then unknown", ["hihat then an unknown sound"]),
-        ("dog together with rain", ["dog and rain", "dog while rain", "dog with rain", "dog during rain"]),
+        ("dog, together with rain", ["dog and rain", "dog while rain", "dog with rain", "dog during rain"]),
         (
-            "dog together with rain",
+            "dog, together with rain",
             ["a dog in the rain", "犬と雨", "いぬとあめ", "while a dog barks, rain falls"],
         ),
-        ("rain together with dog", ["雨の中で犬が吠える", "雨と同時に犬"]),
+        ("rain, together with dog", ["雨の中で犬が吠える", "雨と同時に犬"]),
         (
             "any of cat, crow, dog",
             ["dog or cat or crow", "dog, cat or crow", "犬か猫かカラス", "犬や猫またはカラス"],
         ),
-        ("any of cat, dog together with rain, then wind", ["dog or cat and rain then wind"]),
+        ("any of cat, dog, together with rain, then wind", ["dog or cat and rain then wind"]),
         (
             "dog, not during rain",
             ["dog without rain", "dog, without rain", "dog not during rain", "雨なしの犬"],

@@ -40,7 +40,7 @@ crying_baby:
   ja_name: 赤ちゃんの泣き声
   kind: steady
   names: baby cry, baby crying, 赤ちゃん
-  synonyms: baby, babies, infant, newborn, cry, crying, wail, sob, 赤ん坊, あかちゃん, 乳児, 泣き声
+  synonyms: baby, babies, infant, newborn, cry, crying, sob, 赤ん坊, あかちゃん, 乳児, 泣き声
   broader: voice, child
 children_playing:
   en: children play
@@ -813,7 +813,7 @@ chainsaw:
   synonyms: saw, チェンソー
   broader: tool, machine
 hand_saw:
-  en: someone saws by hand
+  en: someone saws
   ja: 誰かが のこぎりを引きます
   ja_name: のこぎりの音
   kind: steady
