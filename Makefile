@@ -1,7 +1,6 @@
 # Everything runs from .venv, which any target creates when it is missing.
 PYTHON ?= python3
-FOLD ?= 0
-RUNS ?= runs
+RUNS_FOLDER = $(or $(RUNS),runs)
 BIN := .venv/bin
 VENV := .venv/.installed
 
@@ -12,7 +11,8 @@ export MALLOC_TRIM_THRESHOLD_ ?= 2147483648
 quote = '$(subst ','\'',$(1))'
 option = $(if $(2),--$(1) $(call quote,$(2)))
 RUN_OPTIONS = $(strip $(call option,data,$(DATA)) $(call option,root,$(ROOT)) $(call option,config,$(CONFIG)) \
-	$(call option,runs,$(RUNS)) $(call option,checkpoint,$(CHECKPOINT)) $(if $(filter-out 0,$(ONLINE)),--online) $(ARGS))
+	$(call option,fold,$(FOLD)) $(call option,runs,$(RUNS)) $(call option,checkpoint,$(CHECKPOINT)) \
+	$(if $(filter-out 0,$(ONLINE)),--online) $(ARGS))
 
 TRAIN_ON_CLIPS = $(BIN)/sonoform train-captioner --data clips --root $(call quote,$(CLIPS)) $(call option,runs,$(RUNS))
 
@@ -22,7 +22,7 @@ TRAIN_ON_CLIPS = $(BIN)/sonoform train-captioner --data clips --root $(call quot
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-16s %s\n", $$1, $$2}' Makefile
-	@echo '  Training takes DATA= ROOT= CONFIG= RUNS= CHECKPOINT= ONLINE=1 ARGS=; see docs/training.md'
+	@echo '  Training takes DATA= ROOT= CONFIG= FOLD= RUNS= CHECKPOINT= ONLINE=1 ARGS=; see docs/training.md'
 
 $(VENV): pyproject.toml
 	@test -x $(BIN)/python || $(PYTHON) -m venv .venv
@@ -40,7 +40,7 @@ lint: $(VENV) ## Run ruff and mypy
 	$(BIN)/mypy -p sonoform
 
 train-labeler: $(VENV) ## Train and score the section labeler on one FOLD
-	@$(BIN)/sonoform train-labeler --fold $(FOLD) $(RUN_OPTIONS)
+	@$(BIN)/sonoform train-labeler $(RUN_OPTIONS)
 
 cross-validate: $(VENV) ## Train and score all ten folds, and print their mean and spread
 	@$(BIN)/sonoform cross-validate $(RUN_OPTIONS)
@@ -55,7 +55,7 @@ reproduce: $(VENV) ## Run every published row on the real data that is present, 
 	@$(BIN)/sonoform reproduce $(call option,rwc,$(RWC)) $(call option,fsd,$(FSD)) $(call option,runs,$(RUNS)) $(ARGS)
 
 sync: $(VENV) ## Upload the offline W&B records under RUNS
-	@find $(call quote,$(RUNS)) -type d -name 'offline-run-*' -exec $(BIN)/wandb sync {} +
+	@find $(call quote,$(RUNS_FOLDER)) -type d -name 'offline-run-*' -exec $(BIN)/wandb sync {} +
 
 data-rwc: $(VENV) ## Download RWC Popular (4 GB)
 	@$(BIN)/sonoform download rwc
@@ -71,8 +71,8 @@ voice-model: $(VENV) ## Make the shipped voice detector from the MIDI files unde
 	@$(BIN)/python -m sonoform.lightning_modules.voice $(call quote,$(RWC))
 
 caption-model: $(VENV) ## Make the shipped caption model from the clip library at CLIPS=
-	@$(TRAIN_ON_CLIPS) --config timed --export $(call quote,$(RUNS)/caption-fold0.safetensors)
-	@$(TRAIN_ON_CLIPS) --config timed,shipped --model.init_from $(call quote,$(RUNS)/caption-fold0.safetensors) \
+	@$(TRAIN_ON_CLIPS) --config timed --export $(call quote,$(RUNS_FOLDER)/caption-fold0.safetensors)
+	@$(TRAIN_ON_CLIPS) --config timed,shipped --model.init_from $(call quote,$(RUNS_FOLDER)/caption-fold0.safetensors) \
 		--export sonoform/models/caption.safetensors
 
 bench: $(VENV) ## Time every feature beside a baseline; ONLY= picks benchmarks

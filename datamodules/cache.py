@@ -9,12 +9,18 @@ from sonoform.files import cache_dir, replacing
 
 
 def cached_file(name: str, write: Callable[[Path], object]) -> Path:
-    """The cache's file `name`, which `write` makes if no job has yet. Put a `digest` in the name."""
+    """Return a file of the cache, and make it first if no job has yet.
+
+    Args:
+        name: Its path inside the cache. Put in it a `digest` of all that the content depends on.
+        write: Writes the content to the path that it is given.
+    """
     path = cache_dir() / name
-    if not path.exists():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(path.with_name(f".{path.name}.lock")):
-            if not path.exists():
-                with replacing(path) as draft:
-                    write(draft)
+    if path.exists():
+        return path
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(path.with_name(f".{path.name}.lock")):
+        if not path.exists():  # another job may have made it while this one waited
+            with replacing(path) as draft:
+                write(draft)
     return path

@@ -1,31 +1,44 @@
 """Data loaders that give the same items however a run is resumed or spread over workers."""
 
-from collections.abc import Iterator
+import math
+import os
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import torch
 from pytorch_lightning import Trainer
-from torch.utils.data import DataLoader, Sampler
+from torch.utils.data import DataLoader, Dataset, Sampler
 
 from sonoform.errors import SonoformError
 
-Lengths = list[int] | None
+LENGTH_JITTER = 0.15  # so that an item's batch is not the same in every epoch
 
 
-def _share(trainer: Trainer | None) -> tuple[int, int]:
+def run_seed(seed: int | None) -> int:
+    """Return `seed`, or if it is None the one given to Lightning's `seed_everything`, else 0."""
+    return int(os.environ.get("PL_GLOBAL_SEED", 0)) if seed is None else seed
+
+
+def _rank_and_processes(trainer: Trainer | None) -> tuple[int, int]:
     return (trainer.global_rank, trainer.world_size) if trainer else (0, 1)
 
 
 class _EpochOrder(Sampler[tuple[int, int]]):
     """This process's part of one shuffle for each epoch. Every process gets as many items."""
 
-    def __init__(self, count: int, seed: int, trainer: Trainer | None, batch: int, lengths: Lengths) -> None:
-        self.count, self.seed, self.trainer, self.batch, self.lengths = count, seed, trainer, batch, lengths
-        self.rank, self.processes = _share(trainer)
+    def __init__(
+        self, count: int, seed: int, trainer: Trainer | None, batch_size: int, lengths: Sequence[int] | None
+    ) -> None:
+        self.count = count
+        self.seed = seed
+        self.trainer = trainer
+        self.batch_size = batch_size
+        self.lengths = lengths
+        self.rank, self.processes = _rank_and_processes(trainer)
 
     def __len__(self) -> int:
-        return -(-self.count // self.processes)
+        return math.ceil(self.count / self.processes)
 
     def __iter__(self) -> Iterator[tuple[int, int]]:
         # Lightning calls set_epoch too late for the first epoch after resuming, so ask the trainer.
@@ -33,12 +46,33 @@ class _EpochOrder(Sampler[tuple[int, int]]):
         rng = np.random.default_rng([self.seed, epoch])
         order = rng.permutation(self.count)
         if self.lengths is not None:
-            step = self.batch * self.processes
-            whole = order[: self.count - self.count % step]
-            by_length = np.argsort(np.take(self.lengths, whole) * rng.uniform(0.85, 1.15, len(whole)))
-            whole[:] = rng.permutation(whole[by_length].reshape(-1, step)).ravel()
-        padded = np.resize(order, len(self) * self.processes)
-        return ((epoch, int(index)) for index in padded[self.rank :: self.processes])
+            order = _batch_by_length(order, self.lengths, self.batch_size * self.processes, rng)
+        evened = np.resize(order, len(self) * self.processes)
+        return ((epoch, int(index)) for index in evened[self.rank :: self.processes])
+
+
+def _batch_by_length(
+    order: np.ndarray, lengths: Sequence[int], step_size: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Rearrange `order` into shuffled steps of items of similar length. A last, short step stays last."""
+    in_whole_steps, left_over = np.split(order, [len(order) - len(order) % step_size])
+    jitter = rng.uniform(1 - LENGTH_JITTER, 1 + LENGTH_JITTER, len(in_whole_steps))
+    by_length = in_whole_steps[np.argsort(np.take(lengths, in_whole_steps) * jitter)]
+    steps = rng.permutation(by_length.reshape(-1, step_size))
+    return np.concatenate([steps.ravel(), left_over])
+
+
+class _FirstEpoch(Dataset):
+    """The same items in every epoch, by a plain index, as `overfit_batches` needs them."""
+
+    def __init__(self, dataset: Any) -> None:
+        self.dataset = dataset
+
+    def __len__(self) -> int:
+        return len(self.dataset)
+
+    def __getitem__(self, index: int) -> Any:
+        return self.dataset[0, index]
 
 
 def _loader(dataset: Any, sampler: Any, **options: Any) -> DataLoader:
@@ -47,20 +81,36 @@ def _loader(dataset: Any, sampler: Any, **options: Any) -> DataLoader:
 
 
 def training_loader(
-    dataset: Any, trainer: Trainer | None, seed: int, lengths: Lengths = None, **options: Any
+    dataset: Any, trainer: Trainer | None, seed: int, lengths: Sequence[int] | None = None, **options: Any
 ) -> DataLoader:
-    """A shuffling loader, which asks for `dataset[epoch, index]`. The options are DataLoader's.
+    """Make a loader that shuffles anew in each epoch.
 
-    Given the items' `lengths`, it batches similar ones, so that little work goes on padding.
+    Args:
+        dataset: Is asked for `dataset[epoch, index]`, so that it can vary its items repeatably.
+        trainer: Says which epoch and process this is. With None, the first of each.
+        seed: Of the shuffles.
+        lengths: Of the items. If given, similar ones share a batch, so that little work goes on padding.
+        **options: DataLoader's, with `batch_size`.
     """
-    return _loader(
-        dataset, _EpochOrder(len(dataset), seed, trainer, options["batch_size"], lengths), **options
-    )
+    if trainer and trainer.overfit_batches:
+        return _loader(_FirstEpoch(dataset), None, **options)
+    order = _EpochOrder(len(dataset), seed, trainer, options["batch_size"], lengths)
+    return _loader(dataset, order, **options)
 
 
 def evaluation_loader(dataset: Any, trainer: Trainer | None, **options: Any) -> DataLoader:
-    """A loader that gives each `dataset[index]` to exactly one process. With no trainer it gives all."""
-    rank, processes = _share(trainer)
+    """Make a loader that gives each item to exactly one process, where Lightning would repeat some.
+
+    Args:
+        dataset: Is asked for `dataset[index]`.
+        trainer: Says which process this is. With None, the only one.
+        **options: DataLoader's.
+
+    Raises:
+        SonoformError: If a process would get nothing.
+    """
+    rank, processes = _rank_and_processes(trainer)
     if len(dataset) < processes:
         raise SonoformError(f"{len(dataset)} validation items are too few for {processes} processes")
-    return _loader(dataset, range(rank, len(dataset), processes), **options)
+    own_indices = range(rank, len(dataset), processes)
+    return _loader(dataset, own_indices if processes > 1 else None, **options)

@@ -12,6 +12,7 @@ SECTIONS = {
 }
 
 # The reference captioner: 2,000 mixtures of FSDKaggle2018. Edits are shares of its 5,969 labels.
+CAPTION_CLASSES = 41
 CAPTIONS = {
     "exact_match": 0.716,
     "unordered_match": 0.735,

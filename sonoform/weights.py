@@ -16,7 +16,7 @@ from sonoform.files import replacing
 if TYPE_CHECKING:  # searching saved results reads a model's description, and must not wait for torch
     import torch
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # since 2, a description may name classes
 MODEL_FILE = "model.safetensors"
 SHIPPED_MODELS = Path(__file__).parent / "models"
 METADATA_KEY = "sonoform"
@@ -111,3 +111,23 @@ def load_model(path: Path, task: str) -> tuple[dict[str, torch.Tensor], dict[str
         return load_file(path), description
     except SafetensorError as error:
         raise SonoformError(f"{path}: the model file is damaged or cut short ({error})") from error
+
+
+def load_tensors(network: torch.nn.Module, tensors: dict[str, torch.Tensor], file: object) -> None:
+    """Give a network all of its weights.
+
+    Args:
+        network: The network.
+        tensors: Its whole state.
+        file: Where they came from, for the message.
+
+    Raises:
+        SonoformError: If a tensor is missing, left over or of another shape.
+    """
+    try:
+        network.load_state_dict(tensors)
+    except RuntimeError as error:
+        first_fault = str(error).splitlines()[1].strip()[:200]
+        raise SonoformError(
+            f"{file}: the weights do not fit {type(network).__name__} ({first_fault})"
+        ) from error

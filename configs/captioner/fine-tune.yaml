@@ -6,7 +6,9 @@ data:
   seconds: 14
   train_size: 400
 model:
-  network: timed
+  class_path: sonoform.lightning_modules.captioner.timed.TimedModule
   init_from: shipped
   views: 16
   learning_rate: 0.0003
+evaluation:
+  class_path: sonoform.lightning_modules.captioner.timed.TimedEvaluation

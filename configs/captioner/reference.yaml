@@ -1,3 +1,5 @@
 # The paper's captioner: CNN, RNN encoder, one vector, RNN decoder.
 model:
-  network: reference
+  class_path: sonoform.lightning_modules.captioner.reference.ReferenceModule
+evaluation:
+  class_path: sonoform.lightning_modules.captioner.reference.ReferenceEvaluation

@@ -3,4 +3,6 @@ data:
   scene: real
   seconds: 14
 model:
-  network: timed
+  class_path: sonoform.lightning_modules.captioner.timed.TimedModule
+evaluation:
+  class_path: sonoform.lightning_modules.captioner.timed.TimedEvaluation

@@ -1,4 +1,2 @@
 # The default: a small BiLSTM that sees repetition. A fold of RWC takes a few minutes on two cores.
-model:
-  width: 64
-  layers: 2
+# It is what the classes' own defaults give, so that any network of yours can take its place.

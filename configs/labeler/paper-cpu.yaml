@@ -3,8 +3,9 @@ trainer:
   max_epochs: 8
 data:
   front_end: mel
-  augment: false
 model:
-  width: 64
+  network:
+    class_path: MelLabeler
+    init_args: {width: 64}
   gamma: 2
   learning_rate: 0.003

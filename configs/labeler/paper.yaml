@@ -5,13 +5,13 @@ trainer:
   gradient_clip_val: null
 data:
   front_end: mel
-  augment: false
   batch_size: 1
 model:
-  width: 2048
+  network:
+    class_path: MelLabeler
+    init_args: {width: 2048}
   gamma: 2
-  optimizer: sgd
+  optimizer: SGD
   learning_rate: 0.001
-  weight_decay: 0
 evaluation:
   hhsmm: paper

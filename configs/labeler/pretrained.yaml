@@ -3,3 +3,4 @@ trainer:
   max_epochs: 10
 model:
   learning_rate: 0.004
+  init_from: ???

@@ -5,9 +5,11 @@ data:
   vocabulary: seven
   final: true
   batch_size: 8
-  fonts: [/usr/share/sounds/sf2/FluidR3_GM.sf2, /usr/share/sounds/sf2/TimGM6mb.sf2]
 model:
-  width: 80
-  layers: 3
-  members: 3
-  dropout: 0.2
+  network:
+    class_path: FormLabeler
+    init_args: {width: 80, layers: 3, members: 3, dropout: 0.2}
+when:
+  rwc-midi:
+    data:
+      fonts: [/usr/share/sounds/sf2/FluidR3_GM.sf2, /usr/share/sounds/sf2/TimGM6mb.sf2]

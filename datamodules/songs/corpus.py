@@ -9,54 +9,98 @@ import numpy as np
 
 from sonoform.audio import stream_audio, to_mono
 from sonoform.errors import SonoformError
-from sonoform.results import Section, Span
-from sonoform.sections.labels import plain, relabel
+from sonoform.results import Span
+from sonoform.sections.labels import Annotated, plain, relabel
 from sonoform.sections.spectra import RATE
 
 FOLDS = 10
+FEWEST_PARTS = 3  # one each to train, validate and test
 
 
 @dataclass(frozen=True)
 class Song:
+    """A song with its annotation.
+
+    Attributes:
+        id: Its name in its data set.
+        source: The data set's name.
+        artist: For splits that keep an artist's songs together.
+        identity: The same for every copy or rendering of a song. A model lists those that it was trained on.
+        content: A digest of all that its sound is made from. It names the cached features.
+        sound: Gives its mono samples in blocks at `RATE`; or for Billboard, the file of its chroma.
+        sections: In order, in seconds.
+        singing: The start and end of each stretch in which someone sings, if that is annotated.
+        file: Gives its audio file, if it has one, for front ends that want another sample rate.
+    """
+
     id: str
     source: str
     artist: str
-    identity: (
-        str  # the same for every copy or rendering of a song; a model lists those that it was trained on
-    )
-    content: str  # a digest of all that the features are made from
-    sound: Callable[[], Iterable[np.ndarray]] | Path  # mono blocks at RATE, or a Billboard chroma file
-    sections: tuple[Section, ...]
-    singing: tuple[tuple[float, float], ...] = ()  # where someone sings, if that is annotated
+    identity: str
+    content: str
+    sound: Callable[[], Iterable[np.ndarray]] | Path
+    sections: tuple[Annotated, ...]
+    singing: tuple[tuple[float, float], ...] = ()
+    file: Callable[[], Path] | None = None
 
 
-def mono_blocks(path: Path) -> Iterator[np.ndarray]:
-    return map(to_mono, stream_audio(path, RATE))
+def mono_blocks(path: Path, rate: int = RATE) -> Iterator[np.ndarray]:
+    """Read the audio file `path` as blocks of (samples,), at `rate` in hertz."""
+    return map(to_mono, stream_audio(path, rate))
 
 
-def as_section(span: Span, labels: Sequence[str], group: str | None = None, sung: bool = True) -> Section:
-    """An annotated span in a label set. Unless told otherwise, spans of the same name are the same music."""
-    return Section(span.start, span.end, relabel(span.label, labels, sung), group or plain(span.label), 1.0)
+def as_section(span: Span, labels: Sequence[str], group: str | None = None, sung: bool = True) -> Annotated:
+    """Put a section of a data set into a label set.
+
+    Args:
+        span: With the annotator's word as its label.
+        labels: The label set.
+        group: Names its music. By default, sections of the same word are the same music.
+        sung: Whether someone sings in it.
+    """
+    label = relabel(span.label, labels, sung)
+    return Annotated(span.start, span.end, label, word=span.label, group=group or plain(span.label))
 
 
 def split_songs(
     songs: Sequence[Song], fold: int, by_artist: bool
 ) -> tuple[list[Song], list[Song], list[Song]]:
-    """Training, validation and test songs: part `fold` tests, the next validates, the rest train."""
+    """Deal songs into ten fixed parts: part `fold` tests, the next validates, and the rest train.
+
+    Args:
+        songs: All of one data set. Their order makes no difference.
+        fold: From 0.
+        by_artist: Keep each artist's songs in one part. Copies of one song always are.
+
+    Returns:
+        The training, validation and test songs.
+
+    Raises:
+        SonoformError: If there are too few songs or artists for this fold.
+    """
     keys = [song.artist if by_artist else song.identity for song in songs]
     counts = Counter(keys)
-    sizes = [0] * min(FOLDS, len(counts))
-    if len(sizes) < 3:
-        raise SonoformError(
-            f"training needs at least 3 {'artists' if by_artist else 'songs'}, not {len(sizes)}"
-        )
-    if not 0 <= fold < len(sizes):
-        raise SonoformError(f"the fold must be from 0 to {len(sizes) - 1}, not {fold}")
+    parts = min(FOLDS, len(counts))
+    if parts < FEWEST_PARTS:
+        kind = "artists" if by_artist else "songs"
+        raise SonoformError(f"training needs at least {FEWEST_PARTS} {kind}, not {parts}")
+    if not 0 <= fold < parts:
+        raise SonoformError(f"the fold must be from 0 to {parts - 1}, not {fold}")
+
+    # The largest first, each to the part that has least so far.
+    sizes = [0] * parts
     part_of = {}
     for key in sorted(counts, key=lambda key: (-counts[key], key)):
-        part_of[key] = part = sizes.index(min(sizes))
-        sizes[part] += counts[key]
-    splits: tuple[list[Song], list[Song], list[Song]] = [], [], []
+        smallest = sizes.index(min(sizes))
+        part_of[key] = smallest
+        sizes[smallest] += counts[key]
+
+    train, validation, test = [], [], []
     for song, key in zip(songs, keys, strict=True):
-        splits[2 - min((part_of[key] - fold) % len(sizes), 2)].append(song)
-    return splits
+        if part_of[key] == fold:
+            test.append(song)
+        elif part_of[key] == (fold + 1) % parts:
+            validation.append(song)
+        else:
+            train.append(song)
+    return train, validation, test

@@ -1,41 +1,62 @@
 """Songs for the labeler: one fold of one or more data sets."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import astuple, dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import torch
 from pytorch_lightning import LightningDataModule
-from torch.nn.utils.rnn import pad_sequence
 from torch.utils.data import DataLoader
 
-from sonoform.datamodules.loading import evaluation_loader, training_loader
+from sonoform.choices import Choice, as_recipe, completed
+from sonoform.datamodules.loading import evaluation_loader, run_seed, training_loader
 from sonoform.datamodules.songs.augment import UNLABELLED, Example, augment, excerpt, make_example
 from sonoform.datamodules.songs.corpus import Song, split_songs
-from sonoform.datamodules.songs.features import load_features, prepare_features
+from sonoform.datamodules.songs.features import prepare_features
+from sonoform.datamodules.songs.frames import ComputedFrames, Frames, OurFrames, StoredFrames
 from sonoform.datamodules.songs.midi import SOUND_FONT
 from sonoform.datamodules.songs.sources.rwc import rwc_home
-from sonoform.datamodules.songs.sources.table import folder_labels, read_songs
+from sonoform.datamodules.songs.sources.table import DEMO_SONGS, about, read_songs
+from sonoform.datamodules.songs.vocabulary import own_labels, unknown_share, unknown_words
 from sonoform.errors import SonoformError
 from sonoform.files import digest
+from sonoform.sections.front_ends import COLUMNS, Description
 from sonoform.sections.labels import SEVEN, TEN
+
+DEFAULT_FONTS = (str(SOUND_FONT),)
+LABEL_SETS = {"ten": TEN, "seven": SEVEN}
+FRAMES_ROUNDED_TO = 64  # so that a GPU meets few shapes
+MOST_UNKNOWN = 0.5  # of the annotated time; with more, the label set is the wrong one
 
 
 def collate(examples: list[Example]) -> dict[str, torch.Tensor]:
-    """A padded batch. Its length is rounded up, so that a GPU meets few shapes."""
-    items = [{"frames": example.frames, **example.targets()} for example in examples]
-    batch = {"lengths": torch.tensor([len(example.frames) for example in examples])}
-    longest = -(-int(batch["lengths"].max()) // 64) * 64
-    for name, first in items[0].items():
-        rows = [torch.from_numpy(item[name]) for item in items]
-        filler = rows[0].new_empty(longest, *first.shape[1:])
-        batch[name] = pad_sequence([*rows, filler], True, UNLABELLED if first.dtype == np.int64 else 0)[:-1]
+    """Pad songs into a batch.
+
+    Returns:
+        "frames", (batch, frames, columns); "lengths", (batch,); and each of an example's targets,
+        (batch, frames). Classes are padded with `UNLABELLED`, and all else with 0.
+    """
+    lengths = [len(example.frames) for example in examples]
+    longest = FRAMES_ROUNDED_TO * math.ceil(max(lengths) / FRAMES_ROUNDED_TO)
+    songs = [{"frames": example.frames, **example.targets()} for example in examples]
+    batch = {"lengths": torch.tensor(lengths)}
+    for name, first in songs[0].items():
+        filler = UNLABELLED if first.dtype == np.int64 else 0
+        padded = np.full((len(songs), longest, *first.shape[1:]), filler, first.dtype)
+        for row, song, length in zip(padded, songs, lengths, strict=True):
+            row[:length] = song[name]
+        batch[name] = torch.from_numpy(padded)
     return batch
 
 
 @dataclass
 class _TrainingSongs:
+    """Each song as it is varied in each epoch."""
+
     examples: list[Example]
     vary: bool
     seed: int
@@ -44,24 +65,44 @@ class _TrainingSongs:
         return len(self.examples)
 
     def __getitem__(self, key: tuple[int, int]) -> Example:
-        rng, example = np.random.default_rng([self.seed, *key]), self.examples[key[1]]
-        return excerpt(augment(example, rng) if self.vary else example, rng)
+        epoch, index = key
+        rng = np.random.default_rng([self.seed, epoch, index])
+        example = self.examples[index]
+        if self.vary:
+            example = augment(example, rng)
+        return excerpt(example, rng)
 
 
 class SongData(LightningDataModule):
     """One of ten fixed folds of 80% training, 10% validation and 10% test songs.
 
     Args:
-        source: demo, rwc, rwc-midi, billboard or folder; several are joined by "+".
+        source: demo, rwc, rwc-midi, billboard, folder, or the path of a function that yields songs. Several
+            are joined by "+".
         root: The data's folder; for several sources, their folders joined by commas.
         fold: Which tenth is the test set.
-        vocabulary: The paper's ten labels, the usual seven, or a folder's own.
+        vocabulary: The paper's ten labels, the usual seven, or the annotations' own. By default the source's.
         by_artist: Keep each artist in one part. Billboard always is.
         final: Train on the validation songs too. For when the settings are chosen.
-        front_end: What the network reads: "mel", or "form" (chroma, timbre and singing).
-        augment: Vary the training songs; for the "form" front end.
+        front_end: What the network reads: "form" (chroma, timbre and singing; the default), "mel", or a
+            class. With `embeddings`, the class that computes the same from audio, if there is one.
+        embeddings: A folder with `<song id>.npy` for each song, to read in place of computed features.
+        frame_rate: The rows a second of those files.
+        augment: Vary the training songs. Only the "form" front end can be, and by default it is.
         fonts: Sound fonts for rwc-midi. Training uses all, scoring the first.
-        demo_songs: How many songs `demo` generates.
+        demo_songs: How many songs demo generates.
+        batch_size: Songs in a step.
+        workers: Loading processes.
+        seed: Of the order and the variations. By default that of `seed_everything`. Folds do not use it.
+
+    Attributes:
+        labels: The label set.
+        frames: Gives a song's (frames, columns), with a frame every 0.2 s.
+        train: The training songs.
+        validation: The validation songs.
+        test: The test songs.
+        extra: Also trained on: renderings in other fonts, and a final model's validation songs.
+        resolved: The settings whose defaults depend on others, as they came out.
     """
 
     def __init__(
@@ -69,81 +110,197 @@ class SongData(LightningDataModule):
         source: str = "demo",
         root: str | None = None,
         fold: int = 0,
-        vocabulary: Literal["ten", "seven", "own"] = "ten",
+        vocabulary: Literal["ten", "seven", "own"] | None = None,
         by_artist: bool = False,
         final: bool = False,
-        front_end: Literal["form", "mel"] = "form",
-        augment: bool = True,
-        fonts: tuple[str, ...] = (str(SOUND_FONT),),
-        demo_songs: int = 50,
+        front_end: Choice | None = None,
+        embeddings: str | None = None,
+        frame_rate: float | None = None,
+        augment: bool | None = None,
+        fonts: tuple[str, ...] = DEFAULT_FONTS,
+        demo_songs: int = DEMO_SONGS,
         batch_size: int = 4,
         workers: int = 0,
-        seed: int = 0,
+        seed: int | None = None,
     ) -> None:
         super().__init__()
-        sources = source.split("+")
-        roots = [root] if len(sources) == 1 else (root or "").split(",")
-        folders = [Path(name).expanduser() if name else None for name in roots]
-        if len(folders) != len(sources):
-            raise SonoformError(f"{source} needs {len(sources)} roots, joined by commas")
-        if front_end == "mel" and ("billboard" in sources or augment):
-            raise SonoformError(
-                "the mel front end needs audio, which Billboard lacks, and data.augment=false"
-            )
-        if vocabulary == "ten" and "billboard" in sources:
-            raise SonoformError("Billboard does not have the ten labels; use data.vocabulary=seven")
-        if vocabulary == "own" and not (source == "folder" and folders[0]):
-            raise SonoformError("training on your own labels needs the source `folder` and a root")
-        own = folder_labels(folders[0]) if vocabulary == "own" and folders[0] else None
-        self.labels = own or list(TEN if vocabulary == "ten" else SEVEN)
-        self.front_end, self.augment, self.seed = front_end, augment, seed
-        self.batch_size, self.workers = batch_size, workers
+        self.source = source
+        self.batch_size = batch_size
+        self.workers = workers
+        self.seed = run_seed(seed)
+        self.front_end, self.frames = _choose_frames(front_end, embeddings, frame_rate)
+        self.augment = self.front_end == "form" if augment is None else augment
+        roots = _roots(source, root)
+        vocabulary_name = vocabulary or _default_vocabulary(list(roots))
+        self._check_settings(list(roots), vocabulary_name, fonts, demo_songs)
+
+        if vocabulary_name == "own":
+            unmapped = [
+                song
+                for name in roots
+                for song in read_songs(name, roots[name], (), Path(fonts[0]), demo_songs)
+            ]
+            self.labels = own_labels(unmapped)
+        else:
+            self.labels = list(LABEL_SETS[vocabulary_name])
 
         self.songs: list[Song] = []
         self.train: list[Song] = []
         self.validation: list[Song] = []
         self.test: list[Song] = []
-        self.extra: list[
-            Song
-        ] = []  # also trained on: renderings in other fonts, and a final model's validation songs
-        for name, folder in zip(sources, folders, strict=True):
+        self.extra: list[Song] = []
+        for name, folder in roots.items():
             for number, font in enumerate(fonts if name == "rwc-midi" else fonts[:1]):
                 songs = read_songs(name, folder, self.labels, Path(font), demo_songs)
-                train, validation, test = split_songs(songs, fold, by_artist or name == "billboard")
+                train, validation, test = split_songs(songs, fold, by_artist or about(name).by_artist)
                 self.songs += songs
-                self.extra += validation if final else []
-                if number:
-                    self.extra += train
-                else:
+                if final:
+                    self.extra += validation
+                if number == 0:
                     self.train += train
                     self.validation += validation
                     self.test += test
+                else:
+                    self.extra += train
+        if unknown_share(self.songs) > MOST_UNKNOWN:
+            raise SonoformError(
+                f"the {vocabulary_name} labels have none for {unknown_words(self.songs)}, which cover "
+                "most of the annotated time; train on them with --data.vocabulary=own"
+            )
+
+        self.resolved: dict[str, Any] = {"vocabulary": vocabulary_name}
+        if isinstance(self.front_end, dict) and front_end is not None:
+            self.resolved["front_end"] = {key: self.front_end[key] for key in ("class_path", "init_args")}
+
+    def _check_settings(
+        self, sources: Sequence[str], vocabulary: str, fonts: Sequence[str], demo_songs: int
+    ) -> None:
+        if self.augment and self.front_end != "form":
+            raise SonoformError("data.augment applies only to the form front end")
+        if isinstance(self.frames, OurFrames | ComputedFrames) and self.front_end != "form":
+            for source in sources:
+                if not about(source).has_audio:
+                    raise SonoformError(f"this front end needs audio, which {source} lacks")
+        if vocabulary == "ten" and "billboard" in sources:
+            raise SonoformError("Billboard does not have the ten labels; use data.vocabulary=seven")
+        if not fonts or (tuple(fonts) != DEFAULT_FONTS and "rwc-midi" not in sources):
+            raise SonoformError("data.fonts applies only to the source rwc-midi, which needs one or more")
+        if demo_songs != DEMO_SONGS and "demo" not in sources:
+            raise SonoformError("data.demo_songs applies only to the source demo")
+        if self.batch_size < 1 or self.workers < 0:
+            raise SonoformError("data.batch_size must be 1 or more, and data.workers 0 or more")
 
     @staticmethod
     def default_source() -> tuple[str, str]:
+        """Return the source to use when none is named, and a line that tells the user so."""
         if (rwc_home() / "complete").exists():
             return "rwc", f"Data: rwc, the RWC Popular recordings in {rwc_home()}."
         return "demo", "Data: demo, generated songs. For the RWC recordings run `make data-rwc` (4 GB) first."
 
+    @cached_property
+    def inputs(self) -> int:
+        """The columns of a frame."""
+        if isinstance(self.front_end, str):
+            return COLUMNS[self.front_end]
+        return self.frames(self.songs[0]).shape[1]
+
     def fingerprint(self) -> str:
-        """A digest of the sound and annotation of every song, which is the same for all folds."""
-        return digest(
-            sorted(digest(s.id, s.content, s.singing, list(map(astuple, s.sections))) for s in self.songs)
-        )
+        """Hash the sound, annotation and embeddings of every song. It is the same for all folds."""
+        songs = []
+        for song in self.songs:
+            embeddings = self.frames.content(song) if isinstance(self.frames, StoredFrames) else None
+            sections = [astuple(section) for section in song.sections]
+            songs.append(digest(song.id, song.content, song.singing, sections, embeddings))
+        return digest(sorted(songs))
 
     def prepare_data(self) -> None:
-        prepare_features(self.songs)
+        """Fill the cache, and check every song's frames, so that no test song fails after training."""
+        prepare_features(self.songs, self._checked_frames)
 
-    def _example(self, song: Song) -> Example:
-        return make_example(song, load_features(song)[self.front_end], self.labels)
+    def _checked_frames(self, song: Song) -> np.ndarray:
+        frames = self.frames(song)
+        if frames.shape[1] != self.inputs:
+            raise SonoformError(
+                f"{song.id} has {frames.shape[1]} features a frame, and {self.songs[0].id} has {self.inputs}"
+            )
+        return frames
+
+    def _examples(self, songs: Sequence[Song]) -> list[Example]:
+        return [make_example(song, self.frames(song), self.labels) for song in songs]
 
     def train_dataloader(self) -> DataLoader:
-        examples = list(map(self._example, self.train + self.extra))
-        songs = _TrainingSongs(examples, self.augment, self.seed)
-        options = {"num_workers": self.workers, "persistent_workers": self.workers > 0, "collate_fn": collate}
-        lengths = [len(example.frames) for example in examples]
-        return training_loader(songs, self.trainer, self.seed, lengths, batch_size=self.batch_size, **options)
+        """Load batches of varied training songs, as `collate` makes them."""
+        examples = self._examples(self.train + self.extra)
+        return training_loader(
+            _TrainingSongs(examples, self.augment, self.seed),
+            self.trainer,
+            self.seed,
+            lengths=[len(example.frames) for example in examples],
+            batch_size=self.batch_size,
+            num_workers=self.workers,
+            persistent_workers=self.workers > 0,
+            collate_fn=collate,
+        )
 
     def val_dataloader(self) -> DataLoader:
-        examples = [excerpt(self._example(song), np.random.default_rng(0)) for song in self.validation]
+        """Load the validation songs. Of a very long one, always the same excerpt."""
+        examples = [excerpt(example, np.random.default_rng(0)) for example in self._examples(self.validation)]
         return evaluation_loader(examples, self.trainer, batch_size=self.batch_size, collate_fn=collate)
+
+    def test_dataloader(self) -> DataLoader:
+        """Load the test songs, whole and in the order of `test`."""
+        examples = self._examples(self.test)
+        return evaluation_loader(examples, self.trainer, batch_size=self.batch_size, collate_fn=collate)
+
+    def predict_dataloader(self) -> DataLoader:
+        """Load the test songs."""
+        return self.test_dataloader()
+
+
+def _roots(source: str, root: str | None) -> dict[str, Path | None]:
+    """Each source's folder."""
+    sources = source.split("+")
+    if len(set(sources)) < len(sources):
+        raise SonoformError(f"{source} names a source twice")
+    names = [root] if len(sources) == 1 else (root or "," * (len(sources) - 1)).split(",")
+    if len(names) != len(sources):
+        raise SonoformError(f"{source} needs {len(sources)} roots, joined by commas")
+    return {
+        name: Path(folder).expanduser() if folder else None
+        for name, folder in zip(sources, names, strict=True)
+    }
+
+
+def _default_vocabulary(sources: Sequence[str]) -> str:
+    """The one that all the sources suit. Any words can be mapped onto the seven labels."""
+    vocabularies = {about(source).vocabulary for source in sources}
+    return vocabularies.pop() if len(vocabularies) == 1 else "seven"
+
+
+def _choose_frames(
+    front_end: Choice | None, embeddings: str | None, frame_rate: float | None
+) -> tuple[Description, Frames]:
+    """How a model file will describe the front end, and what gives the frames in training."""
+    if (embeddings is None) != (frame_rate is None):
+        raise SonoformError(
+            "data.embeddings and data.frame_rate go together: a folder, and its rows a second"
+        )
+    stored = None
+    if embeddings is not None and frame_rate is not None:
+        stored = StoredFrames(Path(embeddings).expanduser(), frame_rate)
+
+    if front_end is None:
+        return ({"frame_rate": frame_rate}, stored) if stored else ("form", OurFrames("form"))
+    if isinstance(front_end, str) and front_end in COLUMNS:
+        if stored:
+            raise SonoformError(
+                f"data.embeddings takes the place of the {front_end} front end; give only one"
+            )
+        return front_end, OurFrames(front_end)
+    named = front_end.get("class_path") if isinstance(front_end, dict) else front_end
+    if named is None or (isinstance(named, str) and "." not in named):
+        raise SonoformError("data.front_end must be form or mel, which take no settings, or MODULE.CLASS")
+    spec = completed(as_recipe(front_end), "data.front_end", positional=0).spec
+    if stored:
+        return spec | {"frame_rate": frame_rate}, stored
+    return spec, ComputedFrames(spec)

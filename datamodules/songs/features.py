@@ -1,20 +1,21 @@
 """Each song's features, computed once and cached by its content and by the code that computes them."""
 
-from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
 import numpy as np
-import torch
 from tqdm import tqdm
 
-from sonoform.audio import reading
 from sonoform.datamodules.cache import cached_file
+from sonoform.datamodules.code import code_digest, source_files
 from sonoform.datamodules.songs.corpus import Song
-from sonoform.datamodules.songs.sources import billboard
+from sonoform.datamodules.songs.sources.billboard import read_chroma
 from sonoform.files import digest, file_digest
-from sonoform.sections import beats, features, spectra, voice
+from sonoform.sections.beats import beat_features
+from sonoform.sections.features import CHROMA, FORM_COLUMNS, FRONT_ENDS, average_frames, frame_count, on_grid
+from sonoform.sections.spectra import Spectra, compute_spectra
+from sonoform.threads import worker_pool
 from sonoform.weights import model_path
 
 Features = Mapping[str, np.ndarray]
@@ -22,53 +23,66 @@ CHROMA_STEP = 0.5  # seconds; Billboard has no audio in which to find beats
 
 
 @cache
-def _recipe() -> str:
-    modules = (reading, spectra, features, voice, beats, billboard)
-    files = [Path(__file__), model_path(None, "voice"), *(Path(str(module.__file__)) for module in modules)]
-    return digest([file_digest(path) for path in files])
+def recipe_digest() -> str:
+    """Hash this module, all of ours that it imports at any depth, and the voice detector's weights."""
+    return digest(code_digest(source_files([__name__])), file_digest(model_path(None, "voice")))
 
 
-def _from_audio(sound: spectra.Spectra) -> dict[str, np.ndarray]:
-    beat = beats.beat_features(sound)
-    frames = {name: front_end(sound) for name, front_end in features.FRONT_ENDS.items()}
+def _from_audio(spectra: Spectra) -> dict[str, np.ndarray]:
+    beats = beat_features(spectra)
+    frames = {name: front_end(spectra) for name, front_end in FRONT_ENDS.items()}
     return frames | {
-        "duration": np.array(sound.duration),
-        "beats": beat.times,
-        "chroma": beat.chroma,
-        "mfcc": beat.mfcc,
+        "duration": np.array(spectra.duration),
+        "beats": beats.times,
+        "chroma": beats.chroma,
+        "mfcc": beats.mfcc,
     }
 
 
 def _from_chroma(path: Path) -> dict[str, np.ndarray]:
-    chroma, hop = billboard.read_chroma(path)
+    chroma, hop = read_chroma(path)
     duration = len(chroma) * hop
-    form = np.zeros((features.frame_count(duration), features.FORM_COLUMNS), np.float32)
-    form[:, features.CHROMA] = features.on_grid(chroma, hop, duration)
-    times = np.linspace(0, duration, max(1, round(duration / CHROMA_STEP)) + 1)
-    bass, treble = np.hsplit(np.sqrt(features.average_frames(chroma, times / hop).clip(0)), 2)
+    form = np.zeros((frame_count(duration), FORM_COLUMNS), np.float32)
+    form[:, CHROMA] = on_grid(chroma, hop, duration)
+
+    steps = max(1, round(duration / CHROMA_STEP))
+    times = np.linspace(0, duration, steps + 1)
+    by_step = np.sqrt(average_frames(chroma, times / hop).clip(min=0))
+    bass, treble = np.hsplit(by_step, 2)
     return {"form": form, "duration": np.array(duration), "beats": times, "chroma": treble, "mfcc": bass}
 
 
 def _cached(song: Song) -> Path:
     def write(draft: Path) -> None:
-        sound = song.sound
-        arrays = (
-            _from_chroma(sound) if isinstance(sound, Path) else _from_audio(spectra.compute_spectra(sound()))
-        )
+        if isinstance(song.sound, Path):
+            arrays = _from_chroma(song.sound)
+        else:
+            arrays = _from_audio(compute_spectra(song.sound()))
         np.savez(draft, allow_pickle=False, **arrays)
 
-    return cached_file(f"features/{digest(song.content, _recipe())}.npz", write)
+    return cached_file(f"features/{digest(song.content, recipe_digest())}.npz", write)
 
 
 def load_features(song: Song) -> Features:
-    """Each front end's frames, the `duration`, and for the HHSMM `beats`, `chroma` and `mfcc`."""
+    """Return a song's features, from the cache if they are there.
+
+    Returns:
+        "form" and "mel", each (frames, columns), of which Billboard has only the first; "duration" in
+        seconds; and for the HHSMM "beats", the times of their edges, with a row of "chroma" and of "mfcc"
+        for each.
+    """
     with np.load(_cached(song)) as file:
         return dict(file)
 
 
-def prepare_features(songs: Sequence[Song]) -> None:
-    """Fill the cache, on every core."""
-    threads = torch.get_num_threads()
-    with ThreadPoolExecutor(threads, initializer=torch.set_num_threads, initargs=(1,)) as pool:
-        list(tqdm(pool.map(_cached, songs), "Features", len(songs), unit="song", delay=2, mininterval=1))
-    torch.set_num_threads(threads)
+def song_duration(song: Song) -> float:
+    """Return how long a song's sound lasts, in seconds."""
+    with np.load(_cached(song)) as file:
+        return float(file["duration"])
+
+
+def prepare_features(songs: Sequence[Song], prepare: Callable[[Song], object] = _cached) -> None:
+    """Fill the cache for all of `songs`, on every core. `prepare` does it for one."""
+    with worker_pool() as pool:
+        for _ in tqdm(pool.map(prepare, songs), "Features", len(songs), unit="song", delay=2, mininterval=1):
+            pass

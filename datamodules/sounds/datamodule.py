@@ -1,6 +1,5 @@
 """The data module that mixes clips into captioned recordings on the fly."""
 
-import os
 from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -18,7 +17,7 @@ from torch.utils.data import DataLoader
 from sonoform.captions import RATE
 from sonoform.captions.reference import padded
 from sonoform.captions.sentences import LANGUAGES, parse, say
-from sonoform.datamodules.loading import evaluation_loader, training_loader
+from sonoform.datamodules.loading import evaluation_loader, run_seed, training_loader
 from sonoform.datamodules.sounds import clips as library
 from sonoform.datamodules.sounds.clips import Clip
 from sonoform.datamodules.sounds.demo import SOURCES, demo_sound
@@ -26,9 +25,11 @@ from sonoform.datamodules.sounds.mixer import Mixture, Mixtures, Scene, Sound
 from sonoform.errors import SonoformError
 from sonoform.files import digest, file_digest
 from sonoform.results import Event
+from sonoform.threads import cores
 
 SPLITS = ("train", "validation", "test")
 DEMO_TAKES = 40
+MOST_WORKERS = 12
 SCENES = {
     "tidy": Scene(),
     "varied": Scene(varied=0.8),
@@ -48,12 +49,15 @@ SCENES = {
 
 
 class Batch(NamedTuple):
+    """Mixtures for training, with each one's length in samples and its true events."""
+
     audio: torch.Tensor  # (batch, channels, samples), filled with zeros
     lengths: list[int]
     events: list[Sequence[Event]]
 
 
 def collate(mixtures: list[Mixture], length: int | None = None) -> Batch:
+    """Stack `mixtures`, cut or filled to `length` samples: by default those of the longest."""
     audio = padded([mixture.samples for mixture in mixtures], length)
     lengths = [min(mixture.samples.shape[1], audio.shape[2]) for mixture in mixtures]
     return Batch(audio, lengths, [mixture.events for mixture in mixtures])
@@ -90,7 +94,8 @@ class MixtureData(LightningDataModule):
         test_size: Tidy mixtures to test on.
         seconds: Cut or fill training mixtures to this length.
         batch_size: Mixtures in a step.
-        seed: Of the mixtures. The split does not depend on it.
+        seed: Of the mixtures. By default training mixtures follow `seed_everything`, and the others are
+            fixed, so that runs can be compared. The split does not depend on it.
         workers: Mixing processes. By default one for each core but one, up to 12.
     """
 
@@ -110,16 +115,25 @@ class MixtureData(LightningDataModule):
         test_size: int = 2_000,
         seconds: int | None = None,
         batch_size: int = 32,
-        seed: int = 0,
+        seed: int | None = None,
         workers: int | None = None,
     ) -> None:
         super().__init__()
         if not 0 <= fold < library.FOLDS:
             raise SonoformError(f"the captioner's folds are 0 to {library.FOLDS - 1}, not {fold}")
-        self.source, self.holdout, self.scene, self.seed = source, holdout, SCENES[scene], seed
-        self.sizes = dict(zip(SPLITS, (train_size, validation_size, test_size), strict=True))
-        self.seconds, self.batch_size = seconds, batch_size
-        self.workers = min(suggested_max_num_workers(1), 12) if workers is None else workers
+        if min(train_size, validation_size, test_size, batch_size) < 1:
+            raise SonoformError(
+                "data.train_size, validation_size, test_size and batch_size must be 1 or more"
+            )
+        self.source = source
+        self.holdout = holdout
+        self.scene = SCENES[scene]
+        self.seed = seed or 0
+        self.training_seed = run_seed(seed)
+        self.sizes = {"train": train_size, "validation": validation_size, "test": test_size}
+        self.seconds = seconds
+        self.batch_size = batch_size
+        self.workers = min(suggested_max_num_workers(1), MOST_WORKERS) if workers is None else workers
 
         clips, test = _find_clips(source, root, verified_only, allow_missing)
         if absent := {*(classes or ()), *(left_out or ())} - {clip.label for clip in clips}:
@@ -138,6 +152,7 @@ class MixtureData(LightningDataModule):
 
     @staticmethod
     def default_source() -> tuple[str, str]:
+        """Return the source to use when none is named, and a line that tells the user so."""
         if library.has_fsd():
             return "fsd", f"Data: FSDKaggle2018, from {library.fsd_folder()}."
         return (
@@ -153,9 +168,11 @@ class MixtureData(LightningDataModule):
             return dict(zip(clips, pool.map(name, [clip.path for clip in clips]), strict=True))
 
     def fingerprint(self) -> str:
-        return digest(
-            [[(self._contents[x], x.label, x.recording) for x in found] for found in self.clips.values()]
-        )
+        """Hash the sound, class and recording of every clip of every split."""
+        by_split = []
+        for clips in self.clips.values():
+            by_split.append([(self._contents[clip], clip.label, clip.recording) for clip in clips])
+        return digest(by_split)
 
     @cached_property
     def sounds(self) -> dict[str, list[Sound]]:
@@ -167,7 +184,7 @@ class MixtureData(LightningDataModule):
             return library.load_clip(clip.path, contents[clip])
 
         contents = self._contents
-        with ThreadPoolExecutor(os.cpu_count()) as pool:
+        with ThreadPoolExecutor(cores()) as pool:
             samples = dict(zip(contents, pool.map(load, contents), strict=True))
         return {
             split: [Sound(samples[clip], clip.label, clip.recording) for clip in found]
@@ -175,45 +192,65 @@ class MixtureData(LightningDataModule):
         }
 
     def prepare_data(self) -> None:
-        _ = self.sounds  # fills the cache, from which the other processes then read
+        """Fill the cache, from which the other processes then read."""
+        _ = self.sounds
 
     def mixtures(self, split: str) -> Mixtures:
-        """Training and validation mixtures are of the chosen scene; test mixtures are always the paper's."""
-        scene = {"train": self.scene, "validation": replace(self.scene, varied=0), "test": SCENES["tidy"]}[
-            split
-        ]
-        return Mixtures(self.sounds[split], scene, self.sizes[split], (self.seed, SPLITS.index(split)))
-
-    def _options(self) -> dict[str, Any]:
-        return {"batch_size": self.batch_size, "num_workers": self.workers}
+        """Return the mixtures of a `split`. Those to test on are always the paper's."""
+        scenes = {"train": self.scene, "validation": replace(self.scene, varied=0), "test": SCENES["tidy"]}
+        seed = self.training_seed if split == "train" else self.seed
+        return Mixtures(self.sounds[split], scenes[split], self.sizes[split], (seed, SPLITS.index(split)))
 
     def train_dataloader(self) -> DataLoader:
-        join = partial(collate, length=self.seconds and self.seconds * RATE)
-        options: dict[str, Any] = self._options() | {
-            "collate_fn": join,
-            "pin_memory": torch.cuda.is_available(),
-        }
-        return training_loader(_Epochs(self.mixtures("train")), self.trainer, self.seed, **options)
+        """Load new mixtures in each epoch, as `Batch`es."""
+        length = self.seconds * RATE if self.seconds else None
+        return training_loader(
+            _Epochs(self.mixtures("train")),
+            self.trainer,
+            self.training_seed,
+            batch_size=self.batch_size,
+            num_workers=self.workers,
+            collate_fn=partial(collate, length=length),
+            pin_memory=torch.cuda.is_available(),
+        )
+
+    def _lists_of(self, split: str) -> DataLoader:
+        return evaluation_loader(
+            self.mixtures(split),
+            self.trainer,
+            batch_size=self.batch_size,
+            num_workers=self.workers,
+            collate_fn=list,
+        )
 
     def val_dataloader(self) -> DataLoader:
-        return evaluation_loader(
-            self.mixtures("validation"), self.trainer, collate_fn=list, **self._options()
-        )
+        """Load lists of validation `Mixture`s."""
+        return self._lists_of("validation")
+
+    def test_dataloader(self) -> DataLoader:
+        """Load lists of test `Mixture`s."""
+        return self._lists_of("test")
+
+    def predict_dataloader(self) -> DataLoader:
+        """Load the same."""
+        return self._lists_of("test")
 
     def transfer_batch_to_device(self, batch: Any, device: torch.device, dataloader_idx: int) -> Any:
-        """Only training audio is moved: events are plain values, and validation moves its own."""
-        return (
-            batch._replace(audio=batch.audio.to(device, non_blocking=True))
-            if isinstance(batch, Batch)
-            else batch
-        )
+        """Move only training audio: events are plain values, and validation moves its own."""
+        if isinstance(batch, Batch):
+            return batch._replace(audio=batch.audio.to(device, non_blocking=True))
+        return batch
 
 
 def _find_clips(
     source: str, root: str | None, verified_only: bool, allow_missing: bool
 ) -> tuple[list[Clip], set[str] | None]:
     """A source's clips, and its own test recordings if it has any."""
+    if source != "fsd" and (verified_only or allow_missing):
+        raise SonoformError("data.verified_only and data.allow_missing apply only to the source fsd")
     if source == "demo":
+        if root:
+            raise SonoformError("the source `demo` is generated, and takes no root")
         return [
             Clip(Path(x, str(take)), x, f"{x}/{take}") for x in SOURCES for take in range(DEMO_TAKES)
         ], None

@@ -1,7 +1,7 @@
 """Scoring a trained captioner on mixtures of recordings that it has not heard."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, Literal, NamedTuple
 
@@ -11,19 +11,19 @@ from torch.utils.data import DataLoader
 from tqdm import tqdm
 
 from sonoform.captions import RATE
-from sonoform.captions.analysis import Network
-from sonoform.captions.sentences import UNKNOWN, describe, parse, say
-from sonoform.captions.timed import TimedCaptioner
+from sonoform.captions.analysis import EventFinder
+from sonoform.captions.sentences import UNKNOWN, describe, say
 from sonoform.datamodules.sounds.datamodule import MixtureData
-from sonoform.datamodules.sounds.mixer import Mixtures, Scene, mix
-from sonoform.lightning_modules.captioner.metrics import CaptionScores, EventScores, align
-from sonoform.lightning_modules.captioner.module import CaptionerModule
-from sonoform.lightning_modules.published import CAPTIONS
-from sonoform.lightning_modules.runner.report import Evaluation, Report, draw_confusion
+from sonoform.datamodules.sounds.mixer import Mixture, Mixtures, Scene
+from sonoform.lightning_modules.captioner.metrics import CaptionScores, EventScores, Pair, align
+from sonoform.lightning_modules.published import CAPTION_CLASSES, CAPTIONS
+from sonoform.lightning_modules.runner.report import AudioExample, Evaluation, Report, draw_confusion
 from sonoform.lightning_modules.runner.tables import Rows
 from sonoform.results import Event
 
+BATCH_SIZE = 16
 CORE_CLIPS = 20  # a class with fewer clips is rare
+CONDITIONS_STREAM = 3  # of random numbers; the three splits have 0 to 2
 TIDY = Scene(counts=(0, 0, 1, 1, 1))
 CONDITIONS = {
     "tidy": TIDY,
@@ -36,172 +36,145 @@ CONDITIONS = {
 
 
 class Answer(NamedTuple):
+    """What a captioner said of one mixture, beside the `truth`."""
+
     truth: tuple[Event, ...]
     caption: str
     labels: list[str] | None  # None if the caption does not parse
-    events: tuple[Event, ...] | None  # None from the reference captioner
+    events: tuple[Event, ...] | None  # None from a captioner that gives no times
 
     @property
     def expected(self) -> list[str]:
+        """The true labels in order."""
         return [event.label for event in self.truth]
 
 
-def answer_all(network: Network, mixtures: Mixtures, beam: int = 3, workers: int = 0) -> list[Answer]:
-    """Caption each mixture with the code that `sonoform caption` runs."""
-
-    def answers(batch: Any) -> Iterator[Answer]:
-        if isinstance(network, TimedCaptioner):
-            for samples, truth in batch:
-                events = network.events([samples])[0]
-                yield Answer(truth, describe(events, "en"), [event.label for event in events], events)
-        else:
-            for (_, truth), (text, _) in zip(
-                batch, network.captions([x.samples for x in batch], beam), strict=True
-            ):
-                yield Answer(truth, text, parse(text, network.labels, network.lang), None)
-
-    dataset: Any = mixtures
-    loader = DataLoader(dataset, 16, num_workers=workers, collate_fn=list, generator=torch.Generator())
-    return [
-        answer for batch in tqdm(loader, "Captioning", leave=False, disable=None) for answer in answers(batch)
-    ]
-
-
-def score(answers: list[Answer]) -> dict[str, float]:
-    """Scores of one process alone: the others have left by now."""
-    captions, events = CaptionScores(sync_on_compute=False), EventScores(sync_on_compute=False)
+def score_answers(answers: Sequence[Answer]) -> dict[str, float]:
+    """Return the paper's scores of `answers`, and those of their events if they have times."""
+    # Of one process alone: the others have left by now.
+    captions = CaptionScores(sync_on_compute=False)
+    events = EventScores(sync_on_compute=False)
     for answer in answers:
         captions.update(answer.expected, answer.labels)
         events.update(answer.truth, answer.events or ())
-    return captions.compute() | ({} if answers[0].events is None else events.compute())
-
-
-def _single_clips(network: Network, data: MixtureData) -> Iterator[dict[str, Any]]:
-    """The classifier's accuracy on its training clips, each with its own recording left out of the fit."""
-    if isinstance(network, TimedCaptioner):
-        recall = dict(zip(network.labels, network.classifier.recall.tolist(), strict=False))
-        clips = [clip.label for clip in data.clips["train"]]
-        groups = {
-            "core classes": [label for label in clips if data.counts[label] >= CORE_CLIPS],
-            "rare classes": [label for label in clips if data.counts[label] < CORE_CLIPS],
-        }
-        groups |= {label: [label] * clips.count(label) for label in sorted(recall, key=recall.__getitem__)}
-        for name, members in groups.items():
-            if members:
-                yield {
-                    "class": name,
-                    "clips": len(members),
-                    "accuracy": float(np.mean([recall[x] for x in members])),
-                }
+    if answers[0].events is None:
+        return captions.compute()
+    return captions.compute() | events.compute()
 
 
 class CaptionEvaluation(Evaluation):
-    """Reports the paper's scores, then harder conditions.
+    """Reports the paper's scores, then harder conditions, for any module whose `network` finds events.
 
     Args:
         split: The recordings to score on. Use validation while choosing settings.
-        beam: The width of the reference captioner's beam search. 1 is greedy.
         condition_size: Mixtures of 2 to 4 clips for each condition. 0 leaves them out.
         examples: Mixtures to keep as audio.
     """
 
     def __init__(
-        self,
-        split: Literal["test", "validation"] = "test",
-        beam: int = 3,
-        condition_size: int = 300,
-        examples: int = 4,
+        self, split: Literal["test", "validation"] = "test", condition_size: int = 300, examples: int = 4
     ) -> None:
-        self.split, self.beam, self.condition_size, self.examples = split, beam, condition_size, examples
+        self.split = split
+        self.condition_size = condition_size
+        self.examples = examples
 
-    def evaluate(self, module: CaptionerModule, datamodule: MixtureData) -> Report:
-        mixtures, lang = datamodule.mixtures(self.split), module.settings.get("lang", "en")
-        answers = answer_all(module.network, mixtures, self.beam, datamodule.workers)
-        scores = score(answers)
+    def answers(self, network: EventFinder, mixtures: list[Mixture]) -> Iterator[Answer]:
+        """Yield what `network` says of each of `mixtures`, with the code that `sonoform caption` runs."""
+        for samples, truth in mixtures:
+            events, _ = network.events([samples])
+            yield Answer(truth, describe(events, "en"), [event.label for event in events], events)
+
+    def more_tables(self, network: Any, data: MixtureData) -> dict[str, Rows]:
+        """Return the tables of `network` on `data` that only one kind of captioner has."""
+        return {}
+
+    def answer_all(self, network: EventFinder, mixtures: Any, workers: int) -> list[Answer]:
+        """Return the `answers` of `network` for all `mixtures`, which so many `workers` make."""
+        loader = DataLoader(
+            mixtures, BATCH_SIZE, num_workers=workers, collate_fn=list, generator=torch.Generator()
+        )
+        batches = tqdm(loader, "Captioning", leave=False, disable=None)
+        return [answer for batch in batches for answer in self.answers(network, batch)]
+
+    def evaluate(self, module: Any, datamodule: MixtureData) -> Report:
+        """Score the network of `module` on the chosen mixtures of `datamodule`."""
+        network = module.network
+        lang = getattr(network, "lang", "en")
+        mixtures = datamodule.mixtures(self.split)
+        answers = self.answer_all(network, mixtures, datamodule.workers)
+        scores = score_answers(answers)
         sizes = {"classes": len(datamodule.labels)}
         sizes |= {f"{split}_clips": len(datamodule.clips[split]) for split in ("train", self.split)}
-        by_count = defaultdict(list)
-        for answer in answers:
-            by_count[len(answer.truth)].append(answer.labels == answer.expected)
         pairs = Counter(pair for answer in answers for pair in align(answer.expected, answer.labels or []))
-        wrong = [answer for answer in answers if answer.labels != answer.expected]
-        this = "this run" if datamodule.holdout else "this run, ON ITS TRAINING CLIPS"
+
+        details = {
+            "conditions": list(self._conditions(network, datamodule)),
+            **self.more_tables(network, datamodule),
+            "by_events": _by_events(answers),
+        }
+        this_run = "this run" if datamodule.holdout else "this run, ON ITS TRAINING CLIPS"
         tables: dict[str, Rows] = {
             "scores": [
-                {"captioner": this} | sizes | scores,
-                {"captioner": "published, on FSDKaggle2018", "classes": 41} | CAPTIONS,
+                {"captioner": this_run, **sizes, **scores},
+                {"captioner": "published, on FSDKaggle2018", "classes": CAPTION_CLASSES, **CAPTIONS},
             ],
-            "conditions": list(self._conditions(module.network, datamodule)),
-            "left_out": list(self._left_out(module.network, datamodule)),
-            "repeated": list(self._repeated(module.network, datamodule)),
-            "single_clips": list(_single_clips(module.network, datamodule)),
-            "by_events": [
-                {"events": count, "mixtures": len(right), "exact_match": float(np.mean(right))}
-                for count, right in sorted(by_count.items())
+            **details,
+            "confused": _confused(pairs),
+            "wrong_captions": [
+                {"truth": say(answer.expected, lang), "answer": answer.caption}
+                for answer in answers
+                if answer.labels != answer.expected
             ],
-            "confused": [
-                {"truth": truth, "answer": said, "count": count}
-                for (truth, said), count in pairs.most_common()
-                if truth and said and truth != said
-            ],
-            "wrong_captions": [{"truth": say(x.expected, lang), "answer": x.caption} for x in wrong],
         }
-        details = {
-            name: tables[name] for name in ("by_events", "conditions", "left_out", "repeated", "single_clips")
-        }
-        names = [*datamodule.labels, UNKNOWN]
-        return Report(
-            scores | sizes | {"mixtures": len(answers), "unseen_recordings": datamodule.holdout} | details,
-            {name: rows for name, rows in tables.items() if rows},
-            {"confusion": draw_confusion([[pairs[truth, said] for said in names] for truth in names], names)},
-            {
-                f"example{index}": (
-                    mixtures[index].samples,
-                    RATE,
-                    f"{x.caption} (truth: {say(x.expected, lang)})",
-                )
-                for index, x in enumerate(answers[: self.examples])
-            },
+        about = {"split": self.split, "mixtures": len(answers), "unseen_recordings": datamodule.holdout}
+        report = Report(
+            scores | sizes | about | details, {name: rows for name, rows in tables.items() if rows}
         )
 
-    def _conditions(self, network: Network, data: MixtureData) -> Iterator[dict[str, Any]]:
-        """The core classes in every condition, and the rare ones in tidy mixtures."""
+        names = [*datamodule.labels, UNKNOWN]
+        report.figures["confusion"] = draw_confusion(
+            [[pairs[true, said] for said in names] for true in names], names
+        )
+        for index, answer in enumerate(answers[: self.examples]):
+            caption = f"{answer.caption} (truth: {say(answer.expected, lang)})"
+            report.audio[f"example{index}"] = AudioExample(mixtures[index].samples, RATE, caption)
+        if not datamodule.holdout:
+            report.warnings.append("the model was trained on these clips, so the scores are too high")
+        return report
+
+    def _conditions(self, network: EventFinder, data: MixtureData) -> Iterator[dict[str, Any]]:
+        """The rare classes in tidy mixtures, and the core classes in every condition."""
         core = [sound for sound in data.sounds[self.split] if data.counts[sound.label] >= CORE_CLIPS]
         rare = [sound for sound in data.sounds[self.split] if data.counts[sound.label] < CORE_CLIPS]
-        for kind, sounds, condition in [
-            ("rare", rare, "tidy"),
-            *(("core", core, name) for name in CONDITIONS),
-        ]:
-            if sounds and self.condition_size:
-                mixtures = Mixtures(sounds, CONDITIONS[condition], self.condition_size, (data.seed, 3))
-                scores = score(answer_all(network, mixtures, self.beam, data.workers))
-                about = {
-                    "classes": f"{len(mixtures.classes)} {kind}",
-                    "clips": len(sounds),
-                    "condition": condition,
-                }
-                yield about | {name: x for name, x in scores.items() if name != "unordered_match"}
-
-    def _repeated(self, network: Network, data: MixtureData) -> Iterator[dict[str, Any]]:
-        """How often a clip that sounds eight times over, with short gaps, stays one event."""
-        if isinstance(network, TimedCaptioner) and self.condition_size:
-            rng = np.random.default_rng([data.seed, 5])
-            chosen = rng.permutation(len(data.sounds[self.split]))[: -(-self.condition_size // 2)]
-            mixtures = (mix([data.sounds[self.split][index]] * 8, TIDY, rng) for index in chosen)
-            whole = [len(network.events([samples])[0]) == 1 for samples, _ in mixtures]
-            yield {"clips": len(whole), "one_event": float(np.mean(whole))}
-
-    def _left_out(self, network: Network, data: MixtureData) -> Iterator[dict[str, Any]]:
-        """What single sounds of classes that were never trained on are called."""
-        if isinstance(network, TimedCaptioner) and (sounds := data.sounds["left out"]):
-            mixtures = Mixtures(sounds, Scene(counts=(0, 1)), 2 * len(sounds), (data.seed, 4))
-            named = [
-                max((event.confidence for event in answer.events or () if event.label != UNKNOWN), default=0)
-                for answer in answer_all(network, mixtures, workers=data.workers)
-            ]
+        cases = [("rare", rare, "tidy"), *(("core", core, condition) for condition in CONDITIONS)]
+        for kind, sounds, condition in cases:
+            if not sounds or not self.condition_size:
+                continue
+            seed = (data.seed, CONDITIONS_STREAM)
+            mixtures = Mixtures(sounds, CONDITIONS[condition], self.condition_size, seed)
+            scores = score_answers(self.answer_all(network, mixtures, data.workers))
+            del scores["unordered_match"]
             yield {
-                "classes": len(mixtures.classes),
+                "classes": f"{len(mixtures.classes)} {kind}",
                 "clips": len(sounds),
-                "not_named": float(np.mean(np.equal(named, 0))),
-                "named_with_confidence_over_half": float(np.mean(np.greater(named, 0.5))),
+                "condition": condition,
+                **scores,
             }
+
+
+def _by_events(answers: Sequence[Answer]) -> Rows:
+    hits = defaultdict(list)
+    for answer in answers:
+        hits[len(answer.truth)].append(answer.labels == answer.expected)
+    return [
+        {"events": count, "mixtures": len(hits[count]), "exact_match": float(np.mean(hits[count]))}
+        for count in sorted(hits)
+    ]
+
+
+def _confused(pairs: Counter[Pair]) -> Rows:
+    return [
+        {"truth": truth, "answer": said, "count": count}
+        for (truth, said), count in pairs.most_common()
+        if truth and said and truth != said
+    ]

@@ -11,28 +11,64 @@ import torch
 from sonoform.datamodules.songs.corpus import FOLDS
 from sonoform.errors import SonoformError
 from sonoform.lightning_modules.commands.gather import gather
+from sonoform.lightning_modules.runner.configs import stack_configs
 from sonoform.lightning_modules.runner.experiment import train
+from sonoform.lightning_modules.runner.options import parse_options
+from sonoform.lightning_modules.runner.settings import as_value, last_value
+from sonoform.threads import set_torch_threads
 
 MOST_JOBS = 5  # each takes up to 2 GB
 
 
-def cross_validate(argv: list[str], jobs: int | None = None) -> dict[str, Any]:
-    """Finish every fold of the experiment that `argv` describes, and return their summary.
+def _check_applies_to_all_folds(argv: list[str]) -> None:
+    options, overrides = parse_options("labeler", argv)
+    settings = stack_configs("labeler", options.config, overrides).settings
+    for_one_fold = {
+        "--fold": any(setting.key == "data.fold" and setting.origin is None for setting in settings),
+        "--checkpoint": last_value(settings, "checkpoint"),
+        "--export": options.export,
+        "--print_config": options.print_config,
+        "--trainer.fast_dev_run": as_value(last_value(settings, "trainer.fast_dev_run")),
+        # DDP would launch all ten folds again in each of its processes.
+        "--trainer.devices": as_value(last_value(settings, "trainer.devices", 1)) != 1,
+    }
+    for option, is_given in for_one_fold.items():
+        if is_given:
+            raise SonoformError(f"{option} does not apply to cross-validation; give it to train-labeler")
 
-    Small networks gain little from threads, so on a CPU the cores are shared out among folds.
+
+def cross_validate(argv: list[str], jobs: int | None = None) -> dict[str, Any]:
+    """Finish every fold of an experiment, and print their table.
+
+    Args:
+        argv: The arguments of `sonoform train-labeler`, without the fold.
+        jobs: Folds at a time. Small networks gain little from threads, so by default a CPU's cores are
+            shared out among folds.
+
+    Returns:
+        The folds' summary, as `gather` gives it.
     """
-    if any(argument.startswith("--trainer.devices") for argument in argv):  # DDP would relaunch all ten folds
-        raise SonoformError("cross-validation uses one device; for several, run each fold with train-labeler")
-    cores = torch.get_num_threads()
-    jobs = jobs or (1 if torch.cuda.is_available() else min(cores, MOST_JOBS))
+    _check_applies_to_all_folds(argv)
+    threads = torch.get_num_threads()
+    if jobs is None:
+        jobs = 1 if torch.cuda.is_available() else min(threads, MOST_JOBS)
+    if jobs < 1:
+        raise SonoformError(f"--jobs must be 1 or more, not {jobs}")
+
     folds = [[*argv, f"--fold={fold}", "--trainer.enable_progress_bar=false"] for fold in range(FOLDS)]
-    start = partial(torch.set_num_threads, max(1, cores // jobs))
-    with ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"), start) as pool:
-        runs = list(pool.map(partial(train, "labeler"), folds))
+    if jobs == 1:
+        runs = [train("labeler", fold) for fold in folds]
+    else:
+        share_threads = partial(set_torch_threads, max(1, threads // jobs))
+        with ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"), share_threads) as pool:
+            runs = list(pool.map(partial(train, "labeler"), folds))
+    if len({run.experiment for run in runs}) > 1:
+        raise SonoformError("the data or your code changed between folds; run the command again")
     return gather(runs[0].runs, runs[0].experiment)
 
 
 def main(argv: list[str]) -> None:
+    """Run `sonoform cross-validate` with the arguments `argv`."""
     parser = argparse.ArgumentParser(
         "sonoform cross-validate",
         allow_abbrev=False,

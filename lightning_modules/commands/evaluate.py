@@ -1,64 +1,41 @@
 """`sonoform evaluate`: score a model on every song of a data set."""
 
 import argparse
-import json
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from tqdm import tqdm
 
+from sonoform.classes import class_paths
 from sonoform.datamodules.songs.corpus import Song
-from sonoform.datamodules.songs.features import load_features, prepare_features
-from sonoform.datamodules.songs.sources.table import SOURCES, read_songs
+from sonoform.datamodules.songs.features import prepare_features, song_duration
+from sonoform.datamodules.songs.frames import ComputedFrames, Frames, OurFrames, StoredFrames
+from sonoform.datamodules.songs.sources.table import SOURCES, about, read_songs
+from sonoform.datamodules.songs.vocabulary import label_mapping, mapping_text, unknown_word_warnings
 from sonoform.errors import SonoformError
+from sonoform.exports.text import lab_text
 from sonoform.files import write_text
-from sonoform.lightning_modules.runner.runs import METRICS_FORMAT
-from sonoform.lightning_modules.runner.tables import table_text
-from sonoform.sections.model import SHORTEST_SILENCE, SectionModel
-from sonoform.sections.scores import mean_scores, score_song
+from sonoform.lightning_modules.labeler.leaks import leak_warnings, seen_songs
+from sonoform.lightning_modules.runner.runs import METRICS, read_json, write_metrics
+from sonoform.lightning_modules.runner.tables import table_text, warnings_text
+from sonoform.sections.front_ends import front_end_spec
+from sonoform.sections.model import SectionModel
+from sonoform.sections.scores import mean_scores, reaching, score_song
 
 
-def shortest_silence(source: str) -> float:
-    """Billboard's annotators marked even the instant before the first note. Other data sets do not."""
-    return 0.0 if source == "billboard" else SHORTEST_SILENCE
-
-
-def seen_songs(model: SectionModel, songs: Sequence[Song]) -> list[str]:
-    """The songs that the model was trained or validated on, with a warning if there are any."""
-    known = set(model.trained_on)
-    if seen := [song.id for song in songs if song.identity in known]:
-        print(
-            f"warning: the model was trained on {len(seen)} of these {len(songs)} songs "
-            f"({', '.join(seen[:3])}{', ...' * (len(seen) > 3)}), so their scores are too high",
-            file=sys.stderr,
-        )
-    return seen
-
-
-def _check_ours(summary: Path, results: dict[str, Path]) -> None:
-    """Refuse to replace any file that an earlier evaluation did not write."""
-    try:
-        earlier = json.loads(summary.read_bytes())["by_song"] if summary.exists() else {}
-        foreign = [path for name, path in results.items() if path.exists() and name not in earlier]
-    except (ValueError, KeyError, TypeError):
-        foreign = [summary]
-    if foreign:
-        raise SonoformError(
-            f"{foreign[0]}: exists and is not from an earlier evaluation; choose another --out"
-        )
-
-
-def main(argv: list[str]) -> None:
+def _parse(argv: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         "sonoform evaluate", description="Score a model on every song under a root."
     )
-    parser.add_argument(
-        "--dataset", required=True, choices=SOURCES, help="`folder` is audio with annotations"
-    )
-    parser.add_argument("--root", type=Path, help="the data's folder (default for RWC: the downloaded copy)")
-    parser.add_argument("--out", type=Path, required=True, help="where each song's .lab and metrics.json go")
-    parser.add_argument("--model", help="a run folder or model file (default: the shipped model)")
+    add = parser.add_argument
+    add("--dataset", required=True, help=f"{', '.join(SOURCES)} (audio with annotations), or MODULE.FUNCTION")
+    add("--root", type=Path, help="the data's folder (default for RWC: the downloaded copy)")
+    add("--out", type=Path, required=True, help="where each song's .lab and metrics.json go")
+    add("--model", help="a run folder or model file (default: the shipped model)")
+    add("--trust", action="append", default=[], metavar="CLASS", help="let the model import this class")
+    add("--embeddings", type=Path, help="a folder of <song id>.npy, for a model that was trained on such")
     options = parser.parse_args(argv)
     if (
         options.dataset == "folder"
@@ -66,36 +43,78 @@ def main(argv: list[str]) -> None:
         and options.out.resolve().is_relative_to(options.root.resolve())
     ):
         raise SonoformError(f"{options.out}: is inside the root, where results would pass for annotations")
+    return options
 
-    model = SectionModel.load(options.model)
-    if options.dataset == "billboard" and model.front_end == "mel":
-        raise SonoformError("this model needs audio, and Billboard has only chroma")
+
+def _choose_frames(model: SectionModel, embeddings: Path | None, trust: Sequence[str]) -> Frames:
+    if isinstance(model.front_end, dict) and "frame_rate" in model.front_end and embeddings:
+        return StoredFrames(embeddings, model.front_end["frame_rate"])
+    if embeddings:
+        raise SonoformError(
+            "--embeddings does not apply: this model was not trained on precomputed embeddings"
+        )
+    if isinstance(model.front_end, str):
+        return OurFrames(model.front_end)
+    return ComputedFrames(front_end_spec(model.front_end, set(trust) - set(class_paths(model.network_spec))))
+
+
+def _check_ours(out: Path, songs: Sequence[Song]) -> None:
+    """Refuse to replace any file that an earlier evaluation did not write."""
+    summary = out / METRICS
+    try:
+        earlier = read_json(summary)["by_song"] if summary.exists() else {}
+        files = [out / f"{song.id}.lab" for song in songs if song.id not in earlier]
+    except (ValueError, KeyError, TypeError):
+        files = [summary]
+    for path in files:
+        if path.exists():
+            raise SonoformError(f"{path}: exists and is not from an earlier evaluation; choose another --out")
+
+
+def _summary(scores: Sequence[dict[str, float]]) -> dict[str, Any]:
+    """The means. Accuracy is None if the model has a label for none of the annotations' words."""
+    return {"songs": len(scores), "accuracy": None} | mean_scores(scores)
+
+
+def main(argv: list[str]) -> None:
+    """Run `sonoform evaluate` with the arguments `argv`."""
+    options = _parse(argv)
+    model = SectionModel.load(options.model, options.trust)
+    frames = _choose_frames(model, options.embeddings, options.trust)
     songs = read_songs(options.dataset, options.root, model.labels)
-    results = {song.id: options.out / f"{song.id}.lab" for song in songs}
-    _check_ours(options.out / "metrics.json", results)
-    seen = seen_songs(model, songs)
+    _check_ours(options.out, songs)
+    prepare_features(songs, frames)
 
-    prepare_features(songs)
-    scores, texts, silence = {}, [], shortest_silence(options.dataset)
+    estimates = {}
+    scores = {}
+    shortest_silence = about(options.dataset).shortest_silence
     for song in tqdm(songs, "Songs", unit="song", delay=2):
-        features = load_features(song)
-        sections = model.decode(model.listen(features[model.front_end]), float(features["duration"]), silence)
-        scores[song.id] = score_song(song.sections, sections)
-        texts.append("".join(f"{s.start:.3f}\t{s.end:.3f}\t{s.label}\n" for s in sections))
+        sections = model.decode(model.listen(frames(song)), song_duration(song), shortest_silence)
+        estimates[song.id] = reaching(sections, song.sections[-1].end)
+        scores[song.id] = score_song(song.sections, estimates[song.id])
 
-    unseen = [row for name, row in scores.items() if name not in seen]
-    summary = {"songs": len(songs), **mean_scores(list(scores.values()))}
-    unseen_summary = {"songs": len(unseen), **mean_scores(unseen)} if unseen else None
-    about = {"format": METRICS_FORMAT, "data": options.dataset, "model": options.model or "shipped"}
-    details = {"unseen": unseen_summary, "trained_on": seen, "by_song": scores}
-    write_text(
-        options.out / "metrics.json",
-        json.dumps(about | summary | details, indent=2, ensure_ascii=False) + "\n",
-    )
-    for path, text in zip(results.values(), texts, strict=True):
-        write_text(path, text)
-    rows = [
-        {"": "all"} | summary,
-        *([{"": "not trained on"} | unseen_summary] if seen and unseen_summary else []),
-    ]
+    seen = seen_songs(model.trained_on, songs)
+    unseen = [song_scores for name, song_scores in scores.items() if name not in seen]
+    warnings = leak_warnings(seen, len(songs)) + unknown_word_warnings(songs)
+    summary = _summary(list(scores.values()))
+    metrics = {
+        "data": options.dataset,
+        "model": options.model or "shipped",
+        **summary,
+        "unseen": _summary(unseen) if unseen else None,
+        "trained_on": seen,
+        "mapping": label_mapping(songs),
+        "warnings": warnings,
+        "by_song": scores,
+    }
+    write_metrics(options.out, metrics)
+    for name, estimate in estimates.items():
+        write_text(options.out / f"{name}.lab", lab_text(estimate))
+
+    rows = [{"": f"all, {len(seen)} of them trained on" if seen else "all"} | summary]
+    if seen and unseen:
+        rows.append({"": "not trained on"} | _summary(unseen))
     print(table_text(f"{options.dataset}, {len(model.labels)} labels", rows), end="")
+    if mapping := mapping_text(songs):
+        print(f"\n{mapping}")
+    print(warnings_text(warnings), end="", file=sys.stderr)

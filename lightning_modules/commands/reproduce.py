@@ -12,36 +12,54 @@ from sonoform.files import write_text
 from sonoform.lightning_modules import published
 from sonoform.lightning_modules.commands.cross_validate import cross_validate
 from sonoform.lightning_modules.runner.experiment import train
-from sonoform.lightning_modules.runner.tables import Rows, table_text
+from sonoform.lightning_modules.runner.tables import Rows, table_text, warnings_text
+
+REPORT = "reproduction.md"
 
 
-def _sections(options: list[str]) -> str:
-    # The paper's network would take weeks for each fold on a CPU.
-    paper = "paper" if torch.cuda.is_available() else "paper-cpu"
-    theirs = cross_validate([f"--config={paper}", "--evaluation.hhsmm=paper", *options])["methods"]
-    ours = cross_validate(options)["methods"]
-    rows: Rows = [
-        {"method": method, "measure": measure, "published": figure}
-        | {f"config {paper}": theirs[method][measure]["mean"], "± (95%)": theirs[method][measure]["ci95"]}
-        | {"config cpu": ours[method][measure]["mean"], "config cpu, joint": ours["joint"][measure]["mean"]}
-        for method, figures in published.SECTIONS.items()
-        for measure, figure in figures.items()
+def _sections(arguments: list[str]) -> str:
+    title = "## Sections: RWC Popular recordings, ten labels, ten folds"
+    paper = "paper"
+    if not torch.cuda.is_available():  # the paper's network would take weeks for each fold
+        paper = "paper-cpu"
+        title += ". No GPU was found, so the paper's network is narrowed from 2048 to 64"
+    theirs = cross_validate([f"--config={paper}", "--evaluation.hhsmm=paper", *arguments])
+    ours = cross_validate(arguments)
+
+    rows: Rows = []
+    for method, figures in published.SECTIONS.items():
+        if method not in theirs["methods"]:  # the HHSMM was switched off
+            continue
+        for measure, figure in figures.items():
+            rows.append(
+                {
+                    "method": method,
+                    "measure": measure,
+                    "published": figure,
+                    f"config {paper}": theirs["methods"][method][measure]["mean"],
+                    "± (95%)": theirs["methods"][method][measure]["ci95"],
+                    "config cpu": ours["methods"][method][measure]["mean"],
+                    "config cpu, joint": ours["methods"]["joint"][measure]["mean"],
+                }
+            )
+    warnings = [
+        f"{summary['experiment']}, {warning}" for summary in (theirs, ours) for warning in summary["warnings"]
     ]
-    note = (
-        "" if paper == "paper" else ". No GPU was found, so the paper's network is narrowed from 2048 to 64"
-    )
-    return table_text(f"## Sections: RWC Popular recordings, ten labels, ten folds{note}", rows)
+    return table_text(title, rows) + warnings_text(warnings)
 
 
-def _captions(options: list[str]) -> str:
+def _captions(arguments: list[str]) -> str:
     rows: Rows = [{"captioner": "published"} | published.CAPTIONS]
+    warnings = []
     for config in ("reference", "timed"):
-        metrics = train("captioner", [f"--config={config}", *options]).results()
+        metrics = train("captioner", [f"--config={config}", *arguments]).results()
         rows.append({"captioner": config} | {name: metrics[name] for name in published.CAPTIONS})
-    return table_text("## Captions: FSDKaggle2018", rows)
+        warnings += [f"{config}: {warning}" for warning in metrics["warnings"]]
+    return table_text("## Captions: FSDKaggle2018", rows) + warnings_text(warnings)
 
 
 def main(argv: list[str]) -> None:
+    """Run `sonoform reproduce` with the arguments `argv`."""
     parser = argparse.ArgumentParser(
         "sonoform reproduce",
         allow_abbrev=False,
@@ -51,24 +69,25 @@ def main(argv: list[str]) -> None:
     parser.add_argument("--fsd", help="a copy of FSDKaggle2018 (default: the downloaded one)")
     parser.add_argument("--runs", type=Path, default=Path("runs"), help="where runs and the report go")
     options, rest = parser.parse_known_args(argv)
-    parts, missing = [], []
-    for name, downloaded, table in (
-        ("rwc", SongData.default_source()[0], _sections),
-        ("fsd", MixtureData.default_source()[0], _captions),
+
+    tables = []
+    missing = []
+    for source, root, data_class, run_half in (
+        ("rwc", options.rwc, SongData, _sections),
+        ("fsd", options.fsd, MixtureData, _captions),
     ):
-        if (root := getattr(options, name)) or downloaded == name:
-            parts.append(
-                table(
-                    [f"--data={name}", *([f"--root={root}"] if root else []), f"--runs={options.runs}", *rest]
-                )
-            )
+        default_source, _ = data_class.default_source()
+        if root or default_source == source:
+            root_option = [f"--root={root}"] if root else []
+            tables.append(run_half([f"--data={source}", *root_option, f"--runs={options.runs}", *rest]))
         else:
             missing.append(
-                f"Not run on {name}: `make data-{name}` downloads it, or {name.upper()}= names a copy."
+                f"Not run on {source}: `make data-{source}` downloads it, or {source.upper()}= names a copy."
             )
-    if not parts:
+    if not tables:
         raise SonoformError(" ".join(missing))
+
     changed = [f"Settings were changed: `{' '.join(rest)}`.\n"] if rest else []
-    report = "\n".join(["# Reproduction\n", *changed, *parts, *(f"{line}\n" for line in missing)])
-    write_text(options.runs / "reproduction.md", report)
-    print(f"{report}\nThe report is in {options.runs / 'reproduction.md'}")
+    report = "\n".join(["# Reproduction\n", *changed, *tables, *(f"{line}\n" for line in missing)])
+    write_text(options.runs / REPORT, report)
+    print(f"{report}\nThe report is in {options.runs / REPORT}")

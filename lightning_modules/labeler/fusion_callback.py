@@ -1,47 +1,46 @@
 """After training: every way of turning the labeler's output into sections, scored on the test songs."""
 
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
-import torch
-from torchmetrics.functional.classification import multiclass_confusion_matrix
+from matplotlib.figure import Figure
 
 from sonoform.datamodules.songs.corpus import Song
 from sonoform.datamodules.songs.datamodule import SongData
 from sonoform.datamodules.songs.features import load_features
+from sonoform.datamodules.songs.sources.table import about
+from sonoform.datamodules.songs.vocabulary import label_mapping, mapping_text, unknown_word_warnings
+from sonoform.errors import SonoformError
 from sonoform.exports.plots import draw_timeline
 from sonoform.inference.hhsmm.model import DEFAULT_SETTINGS, PAPER_SETTINGS
-from sonoform.lightning_modules.commands.evaluate import seen_songs, shortest_silence
+from sonoform.lightning_modules.labeler.leaks import leak_warnings, seen_songs
 from sonoform.lightning_modules.labeler.module import LabelerModule
 from sonoform.lightning_modules.published import SECTIONS
 from sonoform.lightning_modules.runner.report import Evaluation, Report, draw_confusion
 from sonoform.lightning_modules.runner.tables import Rows
-from sonoform.results import Span
+from sonoform.sections.labels import TEN
+from sonoform.sections.model import SectionModel
 from sonoform.sections.published import PublishedMethods, frame_runs
 from sonoform.sections.scores import SCORES, calibration, frame_labels, mean_scores, score_song
+from sonoform.threads import worker_pool
 
 METHODS = ("language_model", "vote", "network", "fusion", "hybrid", "joint", "hhsmm", "hhsmm_mfcc")
+NAMELESS_METHODS = ("hhsmm", "hhsmm_mfcc")  # they give letters, so they have no accuracy
+TIMELINE_METHODS = ("network", "fusion", "joint")
+CONFUSION_METHODS = ("fusion", "joint")
+PAPER_WEIGHT = 6.0
+PAPER_CANDIDATES = 3
 
-Estimates = Mapping[str, Sequence[Span]]
-
-
-def _scores(songs: Sequence[Song], estimates: Sequence[Estimates]) -> dict[str, dict[str, float]]:
-    """The mean over songs, by method. The HHSMM alone gives no names, so it has no accuracy."""
-    pairs = list(zip(songs, estimates, strict=True))
-    scores = {
-        name: mean_scores([score_song(song.sections, found[name]) for song, found in pairs])
-        for name in METHODS
-    }
-    del scores["hhsmm"]["accuracy"], scores["hhsmm_mfcc"]["accuracy"]
-    return scores
+ByMethod = dict[str, dict[str, float]]
 
 
-def _by_measure(scores: dict[str, dict[str, float]]) -> dict[str, dict[str, float]]:
-    return {
-        measure: {name: row[measure] for name, row in scores.items() if measure in row} for measure in SCORES
-    }
+class Result(NamedTuple):
+    """One song, with each method's sections and their scores."""
+
+    song: Song
+    sections: Mapping[str, Sequence[Any]]
+    scores: ByMethod
 
 
 class FusionCallback(Evaluation):
@@ -49,79 +48,159 @@ class FusionCallback(Evaluation):
 
     Args:
         split: Which songs to score. Choose settings on "validation".
-        hhsmm: "paper" fits the HHSMM from a random start, as published.
+        hhsmm: "paper" fits the HHSMM from a random start, as published. "off" leaves out every method that
+            needs the HHSMM, and scores only the network and the joint decoder.
         weight: The paper's beta, the network's weight against the trigram.
         candidates: The paper's alpha, how many labels each cluster may take.
         timelines: The most songs to draw.
+        seed: Of the HHSMM's sampler.
     """
 
     def __init__(
         self,
         split: Literal["test", "validation"] = "test",
-        hhsmm: Literal["default", "paper"] = "default",
-        weight: float = 6.0,
-        candidates: int = 3,
+        hhsmm: Literal["default", "paper", "off"] | bool | None = "default",  # YAML reads `off` as false
+        weight: float = PAPER_WEIGHT,
+        candidates: int = PAPER_CANDIDATES,
         timelines: int = 100,
         seed: int = 0,
     ) -> None:
-        self.split, self.timelines, self.seed = split, timelines, seed
-        self.options = PAPER_SETTINGS if hhsmm == "paper" else DEFAULT_SETTINGS, weight, candidates
+        self.split = split
+        self.uses_hhsmm = hhsmm not in ("off", False, None)
+        self.hhsmm_settings = PAPER_SETTINGS if hhsmm == "paper" else DEFAULT_SETTINGS
+        self.weight = weight
+        self.candidates = candidates
+        self.timelines = timelines
+        self.seed = seed
+        if not self.uses_hhsmm and (weight, candidates, seed) != (PAPER_WEIGHT, PAPER_CANDIDATES, 0):
+            raise SonoformError("evaluation.weight, candidates and seed do not apply with the HHSMM off")
+        if candidates < 1 or timelines < 0:
+            raise SonoformError("evaluation.candidates must be 1 or more, and timelines 0 or more")
 
     def evaluate(self, module: LabelerModule, datamodule: SongData) -> Report:
-        labels, split = datamodule.labels, self.split
-        songs = datamodule.test if split == "test" else datamodule.validation
-        others = datamodule.train + (datamodule.validation if split == "test" else [])
+        """Score every method of `module` on the chosen songs of `datamodule`."""
+        if self.split == "test":
+            songs = datamodule.test
+            others = datamodule.train + datamodule.validation
+        else:
+            songs = datamodule.validation
+            others = datamodule.train
         model = module.as_model(others)
-        methods = PublishedMethods(
-            labels, ((s.sections, load_features(s)["beats"]) for s in others), *self.options
+        results = self._run_methods(model, datamodule, songs, others)
+
+        # The model that was fine-tuned may know these songs, and a final model knows its validation songs.
+        trained_on = [*model.trained_on, *(song.identity for song in datamodule.extra)]
+        seen = seen_songs(trained_on, songs)
+        error, reliability = calibration(
+            [(result.song.sections, result.sections["joint"]) for result in results]
         )
+        report = Report(
+            metrics={
+                "split": self.split,
+                "songs": len(songs),
+                "labels": model.labels,
+                "mapping": label_mapping(datamodule.songs),
+                "calibration_error": error,
+                "trained_on": seen,
+                **_by_measure(_means(results)),
+            },
+            warnings=leak_warnings(seen, len(songs)) + unknown_word_warnings(datamodule.songs),
+            notes=[mapping_text(datamodule.songs)],
+        )
+
+        report.tables[f"{self.split}-scores"] = _rows(results, model.labels, seen)
         sources = list(dict.fromkeys(song.source for song in songs))
-
-        def estimate(song: Song) -> dict[str, Any]:
-            features = load_features(song)
-            evidence = model.listen(features[model.front_end])
-            joint = model.decode(evidence, float(features["duration"]), shortest_silence(song.source))
-            network = frame_runs(evidence.labels, labels)
-            return {"network": network, "joint": joint, **methods(features, evidence.labels, self.seed)}
-
-        with ThreadPoolExecutor(torch.get_num_threads()) as pool:
-            estimates = list(pool.map(estimate, songs))
-
-        scores, pairs = _scores(songs, estimates), list(zip(songs, estimates, strict=True))
-        error, reliability = calibration([(song.sections, found["joint"]) for song, found in pairs])
-        metrics: dict[str, Any] = {
-            "split": split,
-            "songs": len(songs),
-            "labels": labels,
-            "calibration_error": error,
-        }
-        metrics["trained_on"] = seen_songs(model, songs)  # by the model that was fine-tuned
-        report = Report(metrics | _by_measure(scores), {f"{split}-scores": self._rows(scores, labels)})
-        for name in sources if len(sources) > 1 else ():
-            part = _scores(
-                *zip(*((song, found) for song, found in pairs if song.source == name), strict=True)
-            )
-            report.metrics.setdefault("sources", {})[name] = _by_measure(part)
-            report.tables[f"{split}-scores-{name}"] = self._rows(part, labels)
+        if len(sources) > 1:
+            report.metrics["sources"] = {}
+            for source in sources:
+                of_source = [result for result in results if result.song.source == source]
+                report.metrics["sources"][source] = _by_measure(_means(of_source))
+                report.tables[f"{self.split}-scores-{source}"] = _rows(of_source, model.labels, seen)
         report.tables["confidence"] = reliability
 
-        for song, found in pairs[: self.timelines]:
-            rows = {"truth": song.sections} | {name: found[name] for name in ("network", "fusion", "joint")}
-            title = f"{song.id} ({song.source})"
-            report.figures[f"timeline-{song.id.replace('/', '-')}"] = draw_timeline(
-                rows, found["joint"][-1].end, title
-            )
-        for name in ("fusion", "joint"):
-            frames = np.hstack([frame_labels(song.sections, found[name]) for song, found in pairs])
-            truth, answers = torch.from_numpy((frames[..., None] == labels).argmax(2))
-            counts = multiclass_confusion_matrix(answers, truth, max(len(labels), 2))[
-                : len(labels), : len(labels)
-            ]
-            report.figures[f"confusion-{name}"] = draw_confusion(counts, labels)
+        for result in results[: self.timelines]:
+            report.figures[f"timeline-{result.song.id.replace('/', '-')}"] = _draw_song(result)
+        for method in CONFUSION_METHODS:
+            if method in results[0].sections:
+                counts = _confusion(results, method, model.labels)
+                report.figures[f"confusion-{method}"] = draw_confusion(counts, model.labels)
         return report
 
-    def _rows(self, scores: dict[str, dict[str, float]], labels: list[str]) -> Rows:
-        rows: Rows = [{"method": name} | row for name, row in scores.items()]
-        for row in rows if self.run.data.startswith("rwc") and len(labels) == 10 else ():
-            row["published accuracy (recordings)"] = SECTIONS.get(row["method"], {}).get("accuracy")
-        return rows
+    def _run_methods(
+        self, model: SectionModel, datamodule: SongData, songs: Sequence[Song], others: Sequence[Song]
+    ) -> list[Result]:
+        """Find and score the sections of `songs`, with priors that are counted in `others`."""
+        published = None
+        if self.uses_hhsmm:
+            forms = ((song.sections, load_features(song)["beats"]) for song in others)
+            published = PublishedMethods(
+                model.labels, forms, self.hhsmm_settings, self.weight, self.candidates
+            )
+
+        def find_sections(song: Song) -> dict[str, Sequence[Any]]:
+            features = load_features(song)
+            evidence = model.listen(datamodule.frames(song))
+            sections: dict[str, Sequence[Any]] = {
+                "network": frame_runs(evidence.labels, model.labels),
+                "joint": model.decode(
+                    evidence, float(features["duration"]), about(song.source).shortest_silence
+                ),
+            }
+            if published:
+                sections |= published(features, evidence.labels, self.seed)
+            return sections
+
+        with worker_pool() as pool:
+            found = list(pool.map(find_sections, songs))
+        results = []
+        for song, sections in zip(songs, found, strict=True):
+            scores = {name: score_song(song.sections, sections[name]) for name in METHODS if name in sections}
+            for name in scores.keys() & NAMELESS_METHODS:
+                scores[name].pop("accuracy", None)
+            results.append(Result(song, sections, scores))
+        return results
+
+
+def _means(results: Sequence[Result]) -> ByMethod:
+    return {
+        method: mean_scores([result.scores[method] for result in results]) for method in results[0].scores
+    }
+
+
+def _by_measure(by_method: ByMethod) -> dict[str, dict[str, float]]:
+    return {
+        measure: {method: scores[measure] for method, scores in by_method.items() if measure in scores}
+        for measure in SCORES
+    }
+
+
+def _rows(results: Sequence[Result], labels: Sequence[str], seen: Sequence[str]) -> Rows:
+    is_published_task = tuple(labels) == TEN and results[0].song.source in ("rwc", "rwc-midi")
+    leaked = sum(result.song.id in seen for result in results)
+    rows = []
+    for method, scores in _means(results).items():
+        row: dict[str, Any] = {"method": method, **scores}
+        if is_published_task:
+            row["published accuracy (recordings)"] = SECTIONS.get(method, {}).get("accuracy")
+        if leaked:  # in each row, because a table travels without its report
+            row["songs trained on"] = f"{leaked} of {len(results)}"
+        rows.append(row)
+    return rows
+
+
+def _draw_song(result: Result) -> Figure:
+    rows = {"truth": result.song.sections}
+    rows |= {method: result.sections[method] for method in TIMELINE_METHODS if method in result.sections}
+    duration = result.sections["joint"][-1].end
+    return draw_timeline(rows, duration, f"{result.song.id} ({result.song.source})")
+
+
+def _confusion(results: Sequence[Result], method: str, labels: Sequence[str]) -> np.ndarray:
+    """(true label, estimated label): counts of frames."""
+    counts = np.zeros((len(labels), len(labels)))
+    for result in results:
+        truth, estimate = frame_labels(result.song.sections, result.sections[method])
+        is_true_label = truth[:, None] == np.array(labels)
+        is_estimated_label = estimate[:, None] == np.array(labels)
+        counts += is_true_label.T.astype(int) @ is_estimated_label
+    return counts

@@ -1,176 +1,247 @@
 """Training for every section labeler."""
 
-import math
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import torch
-from pytorch_lightning import LightningModule
 from torch import Tensor
-from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 from torchmetrics import MeanMetric
 from torchmetrics.classification import MulticlassAccuracy
 
+from sonoform.choices import Choice, Recipe, as_recipe, build_network, completed
+from sonoform.classes import check_trust
 from sonoform.datamodules.songs.augment import UNLABELLED
 from sonoform.datamodules.songs.corpus import Song
 from sonoform.datamodules.songs.datamodule import SongData
 from sonoform.errors import SonoformError
 from sonoform.inference.joint import fit_prior
+from sonoform.lightning_modules.base import LOSS, SCORE, TaskModule
+from sonoform.lightning_modules.inheritance import Renamed, check_same_settings, inherit, label_axes
+from sonoform.lightning_modules.labeler.losses import focal_loss, group_loss, masked_binary_loss
 from sonoform.lightning_modules.muon import Muon
+from sonoform.lightning_modules.optimizers import DEFAULT_SCHEDULE, Interval, Optimization, WarmUpCosine
 from sonoform.sections.features import HOP
-from sonoform.sections.labels import plain
-from sonoform.sections.model import SectionModel
-from sonoform.sections.networks import Scores, build_network, within
+from sonoform.sections.front_ends import COLUMNS
+from sonoform.sections.layers import within
+from sonoform.sections.model import OUR_NETWORKS, TASK, SectionModel, read_section_model
+from sonoform.sections.networks import NETWORKS, FormLabeler, MelLabeler, Scores, run_network
 
-BOUNDARY_WEIGHT, PROGRESS_WEIGHT, GROUP_WEIGHT = 8.0, 0.3, 0.7
-GROUP_STRIDE = 8  # frames between those that the group loss compares
+Batch = dict[str, Tensor]  # as `collate` makes it
 
-
-def focal_loss(logits: Tensor, targets: Tensor, gamma: float) -> Tensor:
-    """Cross entropy times (1 - p) ** gamma, over labelled frames. Logits have an axis of members first."""
-    targets = targets.expand(logits.shape[:-1]).flatten()
-    surprise = cross_entropy(logits.flatten(0, 2).float(), targets, ignore_index=UNLABELLED, reduction="none")
-    weights = (-torch.expm1(-surprise)).clamp(min=1e-8) ** gamma
-    return (weights * surprise).sum() / (targets != UNLABELLED).sum().clamp(min=1)
+USUAL_OPTIMIZER = partial(Muon, lr=6e-3, weight_decay=0.1)
+BOUNDARY_WEIGHT = 8.0
+GROUP_WEIGHT = 0.7
+PROGRESS_WEIGHT = 0.3
 
 
-def _masked_bce(logits: Tensor, targets: Tensor, mask: Tensor) -> Tensor:
-    losses = binary_cross_entropy_with_logits(logits.float(), targets.expand_as(logits), reduction="none")
-    return (losses.mean(0) * mask).sum() / mask.sum().clamp(min=1)
-
-
-def group_loss(embeddings: Tensor, groups: Tensor) -> Tensor:
-    """Teaches frames of the same music to have a cosine above one half, and other pairs one below."""
-    embeddings, groups = embeddings[:, :, ::GROUP_STRIDE], groups[:, ::GROUP_STRIDE, None]
-    known = groups != UNLABELLED
-    return _masked_bce(
-        8 * (embeddings @ embeddings.mT - 0.5), (groups == groups.mT).float(), known & known.mT
-    )
-
-
-class LabelerModule(LightningModule):
-    """A network that names each frame, and with the "form" front end also finds boundaries and groups.
+class LabelerModule(TaskModule):
+    """Trains a network that names each frame, and that may also find boundaries and groups.
 
     Args:
-        width: The size of the hidden state; for "mel", of each direction of its one BiLSTM layer.
-        layers: How many times link and mixer layers alternate.
-        mixer: What mixes along time.
-        members: The size of the ensemble.
+        labels: The label set.
+        front_end: What the frames are, as `SongData.front_end` describes it.
+        inputs: The columns of a frame, if the front end is not ours.
+        network: A class that is built as `Network(inputs, labels, ...)`. By default that of `init_from`, else
+            FormLabeler for the "form" front end, and MelLabeler for any other.
+        init_from: A model to fine-tune: "shipped", a run folder or a model file.
+        trust: Class paths that `init_from` may import.
         gamma: The focal loss's exponent; 0 is cross entropy.
-        optimizer: Plain SGD as in the paper, or Muon with a warm-up and cosine decay.
-        init_from: A model to fine-tune: "shipped", a run folder or a model file. It sets the network's sizes.
+        boundary_weight: Of the loss on a network's boundary logits. The labels' loss has weight 1.
+        group_weight: Of the loss on its embeddings.
+        progress_weight: Of the loss on its progress logits.
+        optimizer: By default Muon.
+        learning_rate: By default 0.006 for Muon, and any other optimiser's own.
+        weight_decay: By default 0.1 for Muon, and any other optimiser's own.
+        lr_scheduler: By default WarmUpCosine for Muon, and none for any other optimiser.
+        lr_interval: Whether the scheduler steps with each step or each epoch.
     """
 
-    task = "sections"
+    task = TASK
+    from_data = ("labels", "front_end", "inputs")
 
     def __init__(
         self,
         labels: list[str],
-        front_end: str = "form",
-        width: int = 64,
-        layers: int = 2,
-        mixer: Literal["lstm", "transformer"] = "lstm",
-        members: int = 1,
-        dropout: float = 0.15,
-        gamma: float = 0.5,
-        optimizer: Literal["muon", "sgd"] = "muon",
-        learning_rate: float = 6e-3,
-        weight_decay: float = 0.1,
+        front_end: str | dict = "form",
+        inputs: int | None = None,
+        network: Choice | None = None,
         init_from: str | None = None,
+        trust: list[str] | None = None,
+        gamma: float = 0.5,
+        boundary_weight: float = BOUNDARY_WEIGHT,
+        group_weight: float = GROUP_WEIGHT,
+        progress_weight: float = PROGRESS_WEIGHT,
+        optimizer: Choice | None = None,
+        learning_rate: float | None = None,
+        weight_decay: float | None = None,
+        lr_scheduler: Choice | None = DEFAULT_SCHEDULE,
+        lr_interval: Interval | None = None,
     ) -> None:
         super().__init__()
-        self.save_hyperparameters(logger=False)
-        self.labels, self.front_end = labels, front_end
-        self.sizes = {
-            "width": width,
-            "layers": layers,
-            "mixer": mixer,
-            "members": members,
-            "dropout": dropout,
-        }
-        start = None if init_from is None else SectionModel.load(init_from)
-        if start and start.front_end != front_end:
-            raise SonoformError(f"{init_from} reads {start.front_end} features, and this config {front_end}")
-        self.sizes = start.sizes if start else self.sizes
-        self.inherited_songs = start.trained_on if start else []
-        self.network = build_network(front_end, len(labels), self.sizes)
-        if start:
-            self._inherit(start)
+        self.save_hyperparameters(ignore="trust", logger=False)
+        self.labels = labels
+        self.front_end = front_end
+        if inputs is None and not isinstance(front_end, str):
+            raise SonoformError("a front end of your own needs `inputs`, the columns of a frame")
+        self.inputs = inputs or COLUMNS[str(front_end)]
+        self.gamma = gamma
+        self.boundary_weight = boundary_weight
+        self.group_weight = group_weight
+        self.progress_weight = progress_weight
+
+        self.inherited_songs: list[str] = []
+        if init_from is None:
+            usual = FormLabeler if front_end == "form" else MelLabeler
+            self._build_network(as_recipe(network, usual, NETWORKS))
+        else:
+            self._start_from(init_from, network, trust or ())
+        self.optimization = Optimization(
+            USUAL_OPTIMIZER, WarmUpCosine, optimizer, learning_rate, weight_decay, lr_scheduler, lr_interval
+        )
+        self.resolve(network=self.recipe.spec, **self.optimization.resolved)
+
+        classes = max(len(labels), 2)  # torchmetrics refuses a single class
         self.accuracy = MulticlassAccuracy(
-            max(len(labels), 2), average="micro", ignore_index=UNLABELLED, validate_args=False
+            classes, average="micro", ignore_index=UNLABELLED, validate_args=False
         )
         self.boundary_overlap = MeanMetric()
 
-    def _inherit(self, start: SectionModel) -> None:
-        """Take a model's weights. Of its label outputs, those with a name in our label set carry over."""
-        names = [plain(label) for label in start.labels]
-        ours = [index for index, label in enumerate(self.labels) if plain(label) in names]
-        theirs = [names.index(plain(self.labels[index])) for index in ours]
-        state = self.network.state_dict()
-        for name, tensor in start.network.state_dict().items():
-            if "label_head" in name:
-                state[name][ours] = tensor[theirs]
-            else:
-                state[name].copy_(tensor)
+    def _build_network(self, recipe: Recipe) -> None:
+        self.recipe = completed(recipe, "model.network", positional=2)
+        self.network = build_network(self.recipe, self.inputs, len(self.labels))
 
-    def _loss(self, scores: Scores, batch: dict[str, Tensor]) -> Tensor:
-        loss = focal_loss(scores.labels, batch["labels"], self.hparams["gamma"])
-        if scores.boundaries is None or scores.embeddings is None or scores.progress is None:
-            return loss
-        inside = within(batch["labels"], batch["lengths"])
-        return (
-            loss
-            + BOUNDARY_WEIGHT * _masked_bce(scores.boundaries, batch["boundaries"], inside)
-            + PROGRESS_WEIGHT * focal_loss(scores.progress, batch["progress"], 0)
-            + GROUP_WEIGHT * group_loss(scores.embeddings, batch["groups"])
-        )
+    def _start_from(self, model: str, network: Choice | None, trust: Sequence[str]) -> None:
+        """Take a model's network and weights. Of its label outputs, those with a name of ours carry over."""
+        tensors, _, theirs = read_section_model(model)
+        check_same_settings({"front_end": self.front_end, "inputs": self.inputs}, theirs, model)
+        self.inherited_songs = theirs["trained_on"]
 
-    def training_step(self, batch: dict[str, Tensor]) -> Tensor:
-        loss = self._loss(self.network(batch["frames"], batch["lengths"]), batch)
+        named = network.get("class_path") if isinstance(network, dict) else network
+        trusted = {*trust, *OUR_NETWORKS}
+        if named:
+            class_path = as_recipe(named, names=NETWORKS).class_path
+            check_same_settings({"class_path": class_path}, theirs["network"], model)
+            trusted.add(class_path)
+        check_trust(theirs["network"], trusted, model)
+        given = as_recipe(network, theirs["network"]["class_path"], NETWORKS)
+        self._build_network(replace(given, init_args=theirs["network"]["init_args"] | given.init_args))
+
+        with torch.random.fork_rng(devices=[]):
+            axes = label_axes(self.network, self.recipe(self.inputs, len(self.labels) + 1))
+        renamed = {name: Renamed(axis, self.labels, theirs["labels"]) for name, axis in axes.items()}
+        try:
+            inherit(self.network, tensors, renamed, model)
+        except SonoformError:  # name the setting that is at fault, if one is
+            check_same_settings(self.recipe.init_args, theirs["network"]["init_args"], model)
+            raise
+
+    def forward(self, frames: Tensor, lengths: Tensor) -> Scores:
+        """Score (batch, frames, inputs), with (batch,) lengths. The scores have an axis of members first."""
+        return run_network(self.network, frames, lengths, len(self.labels))
+
+    def loss(self, scores: Scores, batch: Batch) -> Tensor:
+        """Sum the weighted losses of those `scores` that the network gives, against a `batch`'s targets."""
+        self._check_weights_apply(scores)
+        loss = focal_loss(scores.labels, batch["labels"], self.gamma)
+        if scores.boundaries is not None:
+            inside = within(batch["labels"], batch["lengths"])
+            loss = loss + self.boundary_weight * masked_binary_loss(
+                scores.boundaries, batch["boundaries"], inside
+            )
+        if scores.progress is not None:
+            loss = loss + self.progress_weight * focal_loss(scores.progress, batch["progress"], gamma=0)
+        if scores.embeddings is not None:
+            loss = loss + self.group_weight * group_loss(scores.embeddings, batch["groups"])
+        return loss
+
+    def _check_weights_apply(self, scores: Scores) -> None:
+        for setting, usual, output in (
+            ("boundary_weight", BOUNDARY_WEIGHT, "boundaries"),
+            ("group_weight", GROUP_WEIGHT, "embeddings"),
+            ("progress_weight", PROGRESS_WEIGHT, "progress"),
+        ):
+            if getattr(scores, output) is None and getattr(self, setting) not in (usual, 0):
+                raise SonoformError(f"model.{setting} does not apply: the network gives no {output}")
+
+    def training_step(self, batch: Batch, batch_idx: int = 0) -> Tensor:
+        """Return a batch's loss."""
+        loss = self.loss(self(batch["frames"], batch["lengths"]), batch)
         self.log("train/loss", loss, prog_bar=True)
         return loss
 
-    def validation_step(self, batch: dict[str, Tensor]) -> None:
-        scores = self.network(batch["frames"], batch["lengths"])
-        self.accuracy.update(scores.labels.float().log_softmax(3).mean(0).argmax(2), batch["labels"])
+    def validation_step(self, batch: Batch, batch_idx: int = 0) -> None:
+        """Add a batch to the validation scores."""
+        self._measure(batch, LOSS)
+
+    def test_step(self, batch: Batch, batch_idx: int = 0) -> None:
+        """Add a batch to the same scores, of frames. `FusionCallback` scores decoded sections."""
+        self._measure(batch, "test/loss")
+
+    def predict_step(self, batch: Batch, batch_idx: int = 0) -> list[Tensor]:
+        """Return each song's label probabilities, (frames, labels), with a frame every 0.2 s."""
+        logits = self(batch["frames"], batch["lengths"]).labels.float().mean(dim=0)
+        return [song[:length].softmax(dim=1) for song, length in zip(logits, batch["lengths"], strict=True)]
+
+    def _measure(self, batch: Batch, loss_name: str) -> None:
+        scores = self(batch["frames"], batch["lengths"])
+        self.log(loss_name, self.loss(scores, batch), batch_size=len(batch["lengths"]), sync_dist=True)
+        log_posteriors = scores.labels.float().log_softmax(dim=3).mean(dim=0)
+        self.accuracy.update(log_posteriors.argmax(dim=2), batch["labels"])
         if scores.boundaries is not None:
-            found, true = (
-                scores.boundaries.mean(0).sigmoid() * (batch["labels"] != UNLABELLED),
-                batch["boundaries"],
-            )
-            self.boundary_overlap.update(
-                2 * (found * true).sum(1) / (found.square() + true.square()).sum(1).clamp(min=1e-6)
-            )
+            found = scores.boundaries.mean(dim=0).sigmoid() * (batch["labels"] != UNLABELLED)
+            self.boundary_overlap.update(_dice(found, batch["boundaries"]))
 
     def on_validation_epoch_end(self) -> None:
-        scores = {"val/accuracy": self.accuracy.compute()}
-        if self.front_end == "form":
-            scores["val/boundary_overlap"] = self.boundary_overlap.compute()
-        self.log_dict(scores | {"val/score": sum(scores.values()) / len(scores)}, prog_bar=True)
+        """Log frame accuracy, the overlap of boundaries if the network gives any, and their mean."""
+        self._log_scores("val", SCORE)
+
+    def on_test_epoch_end(self) -> None:
+        """Log the same for the test songs."""
+        self._log_scores("test", "test/score")
+
+    def _log_scores(self, stage: str, score_name: str) -> None:
+        scores = {f"{stage}/accuracy": self.accuracy.compute()}
+        if self.boundary_overlap.update_called:
+            scores[f"{stage}/boundary_overlap"] = self.boundary_overlap.compute()
+        scores[score_name] = torch.stack(list(scores.values())).mean()
+        self.log_dict(scores, prog_bar=True)
         self.accuracy.reset()
         self.boundary_overlap.reset()
 
-    def configure_optimizers(self) -> Any:
-        rate, decay = self.hparams["learning_rate"], self.hparams["weight_decay"]
-        if self.hparams["optimizer"] == "sgd":
-            return torch.optim.SGD(self.parameters(), rate, weight_decay=decay)
-        optimizer = Muon(self.parameters(), rate, decay)
-        steps = max(self.trainer.estimated_stepping_batches, 1)
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        """Record the songs that trained the model from which this one started."""
+        super().on_save_checkpoint(checkpoint)
+        checkpoint["inherited_songs"] = self.inherited_songs
 
-        def share(step: int) -> float:
-            return min(20 * (step + 1) / steps, 1) * (1 + math.cos(math.pi * step / steps)) / 2
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        """Recall those songs, so that scoring on them is still a leak."""
+        self.inherited_songs = checkpoint.get("inherited_songs", self.inherited_songs)
 
-        schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, share)
-        return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
-
-    def as_model(self, songs: list[Song]) -> SectionModel:
-        """The network with priors counted in `songs`: all that analysis needs."""
+    def as_model(self, songs: Sequence[Song]) -> SectionModel:
+        """Return the network with priors that are counted in `songs`: all that analysis needs."""
         forms = [
-            [(self.labels.index(s.label), (s.end - s.start) / HOP) for s in song.sections] for song in songs
+            [(self.labels.index(part.label), (part.end - part.start) / HOP) for part in song.sections]
+            for song in songs
         ]
-        trained_on = sorted({*self.inherited_songs, *(song.identity for song in songs)})
-        prior = fit_prior(forms, len(self.labels))
-        return SectionModel(self.network, self.labels, self.front_end, self.sizes, prior, trained_on)
+        return SectionModel(
+            network=self.network,
+            network_spec=self.recipe.spec,
+            labels=self.labels,
+            front_end=self.front_end,
+            inputs=self.inputs,
+            prior=fit_prior(forms, len(self.labels)),
+            trained_on=sorted({*self.inherited_songs, *(song.identity for song in songs)}),
+        )
 
-    def export(self, path: Path, data: SongData) -> None:
-        self.as_model(data.train + data.validation).save(path)
+    def export(self, path: Path, datamodule: SongData) -> None:
+        """Write the model file `path`, with priors from the training and validation songs of `datamodule`."""
+        self.as_model(datamodule.train + datamodule.validation).save(path)
+
+
+def _dice(found: Tensor, true: Tensor) -> Tensor:
+    """Each song's overlap of two (batch, frames) curves, from 0 to 1."""
+    total = (found.square() + true.square()).sum(dim=1)
+    return 2 * (found * true).sum(dim=1) / total.clamp(min=1e-6)

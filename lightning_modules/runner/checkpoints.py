@@ -1,5 +1,6 @@
 """Checkpoints from which a run killed at any moment goes on as if it had not been."""
 
+import math
 from pathlib import Path
 from typing import Any
 
@@ -10,84 +11,128 @@ from pytorch_lightning.plugins import TorchCheckpointIO
 
 from sonoform.errors import SonoformError
 from sonoform.files import replacing
+from sonoform.lightning_modules.base import LOSS, SCORE
+from sonoform.lightning_modules.runner.runs import BEST, LAST
+from sonoform.weights import load_tensors
 
-SCORE = "val/score"
-BEST = "best.ckpt"
+LONGEST_CAUSE = 160  # characters
 
 
 class AtomicCheckpointIO(TorchCheckpointIO):
-    """Lightning's own writer moves the file in from /tmp, which is not atomic across file systems.
-
-    Each checkpoint also records the settings that chose its training data.
-    """
-
-    def __init__(self, split: dict[str, Any]) -> None:
-        self.split = split
+    """Lightning's own writer moves the file in from /tmp, which is not atomic across file systems."""
 
     def save_checkpoint(self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None) -> None:
+        """Write `checkpoint` to `path`, whole or not at all."""
         with replacing(Path(path)) as draft:
-            torch.save(checkpoint | {"split": self.split}, draft)
+            torch.save(checkpoint, draft)
 
 
 class Repeatable(Callback):
-    """Makes batches, dropout and noise depend only on the seed, the step and the process."""
+    """Makes batches, dropout and noise depend only on the `seed`, the step and the process."""
 
     def __init__(self, seed: int) -> None:
         self.seed = seed
 
     def on_train_start(self, trainer: Any, module: LightningModule) -> None:
-        if trainer.current_epoch:  # workers began to load epoch 0 before the checkpoint said which is next
+        """Restart the loader of a resumed run, whose workers began on epoch 0."""
+        if trainer.current_epoch:
             iter(trainer.fit_loop._data_fetcher)
 
     def on_train_batch_start(self, trainer: Trainer, module: LightningModule, batch: Any, index: int) -> None:
+        """Seed this step."""
         step_seed = hash((self.seed, trainer.current_epoch, index, trainer.global_rank))
         torch.default_generator.manual_seed(step_seed)
         if module.device.type == "cuda":
             torch.cuda.manual_seed(step_seed)
 
 
+class CheckValidation(Callback):
+    """Fails a run whose validation says nothing, which Lightning would end early as a success."""
+
+    def on_validation_end(self, trainer: Trainer, module: LightningModule) -> None:
+        """Refuse a score that is missing, and a score or a loss that is NaN."""
+        if trainer.sanity_checking:
+            return
+        if SCORE not in trainer.callback_metrics:
+            raise SonoformError(f"{type(module).__name__} must log {SCORE} in validation; higher is better")
+        for name in (SCORE, LOSS):
+            if math.isnan(trainer.callback_metrics.get(name, 0.0)):
+                raise SonoformError(
+                    f"{name} is NaN in epoch {trainer.current_epoch}; try a lower learning rate"
+                )
+
+
 class LastingEarlyStopping(EarlyStopping):
-    """Stays stopped when a run is killed between its last epoch and its evaluation."""
+    """Stops after `patience` validations without a better score, and stays stopped when the run resumes."""
+
+    def __init__(self, patience: int) -> None:
+        super().__init__(SCORE, mode="max", patience=patience, check_on_train_epoch_end=False)
 
     def on_train_start(self, trainer: Trainer, module: LightningModule) -> None:
+        """Stop at once if the run was killed just after its last epoch."""
         trainer.should_stop = self.wait_count >= self.patience
+
+    def on_validation_end(self, trainer: Trainer, module: Any) -> None:
+        """Count this validation, unless the module is in a stage that the score does not measure."""
+        if module.may_stop_early:
+            super().on_validation_end(trainer, module)
 
 
 class BestCheckpoint(ModelCheckpoint):
-    """Remembers the best score when the run's folder has moved, which Lightning would forget."""
+    """Keeps `best.ckpt` in `folder`: the weights with the best validation score."""
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__(
+            folder,
+            Path(BEST).stem,
+            monitor=SCORE,
+            mode="max",
+            save_weights_only=True,
+            save_on_train_epoch_end=False,
+            enable_version_counter=False,
+        )
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        path, score = self.format_checkpoint_name({}), state_dict["best_model_score"]
-        paths = {"best_model_path": path, "kth_best_model_path": path, "best_k_models": {path: score}}
-        super().load_state_dict(state_dict | paths | {"dirpath": self.dirpath})
+        """Remember the best score when the run's folder has moved, which Lightning would forget."""
+        if state_dict["best_model_score"] is None:
+            return
+        path = self.format_checkpoint_name({})
+        moved = {
+            "dirpath": self.dirpath,
+            "best_model_path": path,
+            "kth_best_model_path": path,
+            "best_k_models": {path: state_dict["best_model_score"]},
+        }
+        super().load_state_dict(state_dict | moved)
 
 
-def checkpoint_callbacks(folder: Path, patience: int, seed: int) -> list[Callback]:
-    """Keep `best.ckpt` and `last.ckpt`, and stop after `patience` validations without a better score."""
-    common: dict[str, Any] = {
-        "dirpath": folder,
-        "enable_version_counter": False,
-        "save_on_train_epoch_end": True,
-    }
-    return [
-        Repeatable(seed),
-        LastingEarlyStopping(SCORE, mode="max", patience=patience, check_on_train_epoch_end=True),
-        BestCheckpoint(filename="best", monitor=SCORE, mode="max", save_weights_only=True, **common),
-        ModelCheckpoint(filename="last", **common),
-    ]
+class LastCheckpoint(ModelCheckpoint):
+    """Keeps `last.ckpt` in `folder`: the whole state at the end of each epoch."""
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__(folder, Path(LAST).stem, save_on_train_epoch_end=True, enable_version_counter=False)
 
 
 def load_weights(module: LightningModule, checkpoint: Path, split: dict[str, Any] | None = None) -> None:
-    """Give `module` a checkpoint's weights, reading nothing but tensors and plain values.
+    """Give a module a checkpoint's weights, reading nothing but tensors and plain values.
 
-    A checkpoint from another `split` is refused, because it may have been trained on this one's test data.
+    Args:
+        module: Built with the settings that the checkpoint was.
+        checkpoint: The file.
+        split: What chooses the training data now.
+
+    Raises:
+        SonoformError: If the weights do not fit, or are from another split, and so may have been trained on
+            this one's test data.
     """
     try:
         saved = torch.load(checkpoint, map_location="cpu", weights_only=True)
-        module.load_state_dict(saved["state_dict"])
+        tensors = saved["state_dict"]
     except Exception as error:  # torch.load raises a different type for each way in which a file can be wrong
-        cause = " ".join(str(error).split())[:160]
-        raise SonoformError(f"{checkpoint}: not a checkpoint of this config and data ({cause})") from error
+        cause = " ".join(str(error).split())[:LONGEST_CAUSE]
+        raise SonoformError(f"{checkpoint}: not a checkpoint ({cause})") from error
     for name, value in saved.get("split", {}).items():
         if split and split.get(name) != value:
             raise SonoformError(f"{checkpoint}: was trained with {name} {value}, not {split.get(name)}")
+    load_tensors(module, tensors, checkpoint)
+    module.on_load_checkpoint(saved)

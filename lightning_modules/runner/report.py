@@ -1,88 +1,180 @@
 """The step after training: score the best checkpoint once, and publish the report."""
 
-import wave
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from matplotlib.figure import Figure
 from pytorch_lightning import Callback, LightningModule, Trainer
 
-from sonoform.files import replacing
-from sonoform.lightning_modules.runner.checkpoints import BEST, load_weights
-from sonoform.lightning_modules.runner.runs import Run
-from sonoform.lightning_modules.runner.tables import Rows, csv_text, table_text
+from sonoform.audio import write_audio
+from sonoform.errors import SonoformError
+from sonoform.exports.text import csv_text
+from sonoform.files import replacing, write_text
+from sonoform.lightning_modules.runner.checkpoints import load_weights
+from sonoform.lightning_modules.runner.runs import REPORT, write_metrics
+from sonoform.lightning_modules.runner.tables import Rows, as_grid, table_text, warnings_text
 from sonoform.weights import MODEL_FILE
 
 PRINTED_ROWS = 12
-REPORT = "report.txt"
+INCHES_PER_LABEL = 0.2
+
+
+class AudioExample(NamedTuple):
+    """A sound to keep with a report."""
+
+    samples: np.ndarray  # (channels, samples)
+    rate: int
+    caption: str
 
 
 @dataclass
 class Report:
-    """What an evaluation found. The keys of tables, figures and audio name files in the run folder."""
+    """What an evaluation found. The keys of tables, figures and audio name files in the run folder.
+
+    Attributes:
+        metrics: For `metrics.json`.
+        tables: The first rows of each are printed, and all go into a CSV file.
+        figures: Saved as PNG files.
+        audio: Saved as WAV files.
+        warnings: Why the scores should not be taken as they are. They are shown wherever the scores are.
+        notes: Paragraphs to print under the tables.
+    """
 
     metrics: dict[str, Any]
     tables: dict[str, Rows] = field(default_factory=dict)
     figures: dict[str, Figure] = field(default_factory=dict)
-    audio: dict[str, tuple[np.ndarray, int, str]] = field(default_factory=dict)  # samples, rate, caption
+    audio: dict[str, AudioExample] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def text(self, data: str) -> str:
+        """Return the tables, each titled with the name of the `data`, then the notes and the warnings."""
+        parts = [
+            table_text(f"{name} ({data})", rows[:PRINTED_ROWS]) for name, rows in self.tables.items() if rows
+        ]
+        parts += [f"{note}\n" for note in self.notes if note]
+        return "\n".join(parts) + warnings_text(self.warnings)
+
+    def save(self, folder: Path, data: str) -> None:
+        """Write all but the metrics into `folder`. `data` is the name of the data."""
+        for name, rows in self.tables.items():
+            write_text(folder / f"{name}.csv", csv_text(*as_grid(rows)))
+        for name, figure in self.figures.items():
+            with replacing(folder / f"{name}.png") as draft:
+                figure.savefig(draft)
+        for name, sound in self.audio.items():
+            write_audio(folder / f"{name}.wav", sound.samples, sound.rate)
+        write_text(folder / REPORT, self.text(data))
 
 
-def draw_confusion(counts: Any, labels: list[str]) -> Figure:
-    """A confusion matrix: true labels down, answers across, each row as shares of its total."""
+def draw_confusion(counts: Any, labels: Sequence[str]) -> Figure:
+    """Draw a confusion matrix, each row as shares of its total.
+
+    Args:
+        counts: (true label, answer).
+        labels: The names along both axes.
+    """
     counts = np.asarray(counts, dtype=float)
-    side = max(5.0, 0.2 * len(labels) + 2)
+    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1e-9)
+    side = max(5.0, INCHES_PER_LABEL * len(labels) + 2)
     figure = Figure(figsize=(side + 1, side), layout="constrained")
     axes = figure.subplots()
-    shares = counts / np.maximum(counts.sum(1, keepdims=True), 1e-9)
-    figure.colorbar(axes.imshow(shares, cmap="Blues", vmin=0, vmax=1), label="share of the row", shrink=0.8)
+    image = axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
+    figure.colorbar(image, label="share of the row", shrink=0.8)
     axes.set_xticks(range(len(labels)), labels, rotation=90, parse_math=False)
     axes.set_yticks(range(len(labels)), labels, parse_math=False)
     axes.set(xlabel="answer", ylabel="truth")
     return figure
 
 
-def _write_files(report: Report, run: Run) -> None:
-    for name, rows in report.tables.items():
-        run.write(f"{name}.csv", csv_text(rows))
-    for name, figure in report.figures.items():
-        with replacing(run.folder / f"{name}.png") as draft:
-            figure.savefig(draft)
-    for name, (samples, rate, _) in report.audio.items():
-        channels = np.atleast_2d(samples)
-        with replacing(run.folder / f"{name}.wav") as draft, wave.open(str(draft), "wb") as file:
-            file.setparams((len(channels), 2, rate, 0, "NONE", ""))
-            file.writeframes((np.clip(channels.T, -1, 1) * 32767).astype("<i2").tobytes())
+def data_name(datamodule: Any) -> str:
+    """Return what a `datamodule`'s data is called in folder names and titles."""
+    return str(getattr(datamodule, "source", type(datamodule).__name__))
 
 
 class Evaluation(Callback):
-    """Scores the best checkpoint when training ends. A task subclasses this and writes `evaluate`."""
+    """Scores a trained module. A task subclasses this and writes `evaluate`.
 
-    run: Run
+    In a plain Trainer it scores the best checkpoint after `fit`, and the module as it is after `test`, and
+    writes its files into the trainer's `log_dir`.
+
+    Attributes:
+        report: What it last found.
+        is_automatic: False in the runner, which calls `score` itself.
+    """
+
     report: Report
+    is_automatic = True
 
     def evaluate(self, module: Any, datamodule: Any) -> Report:
-        """Score `module`, which is in eval mode, on the test data."""
+        """Score `module`, which is in eval mode, on the data of `datamodule`."""
         raise NotImplementedError
 
-    def on_fit_end(self, trainer: Trainer, module: LightningModule) -> None:
-        # The module has the last weights here, not the best.
-        self.score(trainer, module, self.run.folder / BEST)
+    def score(self, module: Any, datamodule: Any, folder: Path, warnings: Sequence[str] = ()) -> Report:
+        """Evaluate a module, and write its model file and the report.
 
-    def score(self, trainer: Any, module: Any, checkpoint: Path) -> None:
-        """Evaluate a checkpoint on the first process alone: nothing here may wait for the others."""
+        Only the first process calls this, so nothing here may wait for the others.
+
+        Args:
+            module: With the weights to score.
+            datamodule: That it was trained with.
+            folder: For the files.
+            warnings: To add to the evaluation's own.
+        """
+        if not all(weight.isfinite().all() for weight in module.parameters()):
+            raise SonoformError("training diverged: some weights are not finite; try a lower learning rate")
+        with torch.no_grad():
+            module.eval()
+            module.export(folder / MODEL_FILE, datamodule)
+            self.report = self.evaluate(module, datamodule)
+        self.report.warnings += warnings
+        self.report.metrics["warnings"] = self.report.warnings
+        self.report.save(folder, data_name(datamodule))
+        return self.report
+
+    def setup(self, trainer: Any, module: LightningModule, stage: str) -> None:
+        """Say before training, and not after it, that there will be nothing to score on."""
+        if trainer.datamodule is None:
+            raise SonoformError(f"{type(self).__name__} needs the trainer to be given a datamodule")
+
+    def on_fit_end(self, trainer: Trainer, module: LightningModule) -> None:
+        """Score the best checkpoint, or with none the last weights."""
+        # A checkpoint that monitors nothing is only the latest, and may be older than the module's weights.
+        monitored = [each for each in trainer.checkpoint_callbacks if getattr(each, "monitor", None)]
+        self._score_alone(trainer, module, getattr(monitored[0], "best_model_path", "") if monitored else "")
+
+    def on_test_end(self, trainer: Trainer, module: LightningModule) -> None:
+        """Score the weights that were tested."""
+        self._score_alone(trainer, module, "")
+
+    def _score_alone(self, trainer: Any, module: LightningModule, checkpoint: str) -> None:
+        if not self.is_automatic or trainer.fast_dev_run:
+            return
+        folder = Path(trainer.log_dir)  # a broadcast, so every process must ask
         if not trainer.is_global_zero:
             return
-        load_weights(module, checkpoint)
-        with torch.no_grad():
-            module.to(trainer.strategy.root_device).eval()
-            module.export(self.run.folder / MODEL_FILE, trainer.datamodule)
-            self.report = self.evaluate(module, trainer.datamodule)
-        _write_files(self.report, self.run)
-        tables = self.report.tables.items()
-        texts = (
-            table_text(f"{name} ({self.run.data})", rows[:PRINTED_ROWS]) for name, rows in tables if rows
-        )
-        self.run.write(REPORT, "\n".join(texts))
+        with _restored(module):
+            if checkpoint:
+                load_weights(module, Path(checkpoint))
+            report = self.score(module.to(trainer.strategy.root_device), trainer.datamodule, folder)
+        write_metrics(folder, {"data": data_name(trainer.datamodule)} | report.metrics)
+        print(report.text(data_name(trainer.datamodule)))
+
+
+@contextmanager
+def _restored(module: LightningModule) -> Iterator[None]:
+    """Put a module's weights, device and modes back afterwards."""
+    device = module.device
+    modes = {part: part.training for part in module.modules()}
+    state = {name: tensor.clone() for name, tensor in module.state_dict().items()}
+    try:
+        yield
+    finally:
+        module.to(device).load_state_dict(state)
+        for part, training in modes.items():
+            part.training = training

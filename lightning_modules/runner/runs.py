@@ -5,14 +5,28 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from sonoform.errors import SonoformError
 from sonoform.files import write_text
 
 METRICS_FORMAT = 1
+BEST = "best.ckpt"
+LAST = "last.ckpt"
+CONFIG = "config.yaml"
+METRICS = "metrics.json"
+REPORT = "report.txt"
+TRAINED = "trained.json"  # written when training ends: what trained `BEST`, and its score
 
 
 @dataclass(frozen=True)
 class Run:
-    """One fold of one experiment. The experiment's name ends in a hash of its settings and data."""
+    """One fold of one experiment.
+
+    Attributes:
+        runs: The folder of all runs.
+        experiment: Its name, which ends in a hash of its settings and data.
+        fold: From 0, or None for data without folds.
+        data: The data source's name.
+    """
 
     runs: Path
     experiment: str
@@ -21,32 +35,60 @@ class Run:
 
     @property
     def name(self) -> str:
+        """The name of its folder."""
         return self.experiment if self.fold is None else f"{self.experiment}-fold{self.fold}"
 
     @property
     def folder(self) -> Path:
+        """Where all its files go."""
         return self.runs / self.name
 
     @property
+    def best(self) -> Path:
+        """The weights with the best validation score."""
+        return self.folder / BEST
+
+    @property
     def last(self) -> Path:
-        return self.folder / "last.ckpt"
+        """The checkpoint to resume from."""
+        return self.folder / LAST
 
     @property
     def metrics(self) -> Path:
         """Written last, so a run that has this file is finished."""
-        return self.folder / "metrics.json"
+        return self.folder / METRICS
 
     def results(self) -> dict[str, Any]:
-        return json.loads(self.metrics.read_text(encoding="utf-8"))
-
-    def write(self, name: str, text: str) -> None:
-        write_text(self.folder / name, text)
+        """Read `metrics`."""
+        return read_json(self.metrics)
 
     def finish(self, metrics: dict[str, Any]) -> None:
-        about = {
-            "format": METRICS_FORMAT,
-            "experiment": self.experiment,
-            "fold": self.fold,
-            "data": self.data,
-        }
-        self.write(self.metrics.name, json.dumps(about | metrics, indent=2, ensure_ascii=False) + "\n")
+        """Write `metrics`, after what says whose they are."""
+        about = {"experiment": self.experiment, "fold": self.fold, "data": self.data}
+        write_metrics(self.folder, about | metrics)
+
+    def find_trained(self, training: str) -> Path | None:
+        """Find the folder of a run, this one first, whose weights came from the training of this digest."""
+        for folder in (self.folder, *sorted(self.runs.glob("*/"))):
+            has_weights = (folder / TRAINED).is_file() and (folder / BEST).is_file()
+            if has_weights and read_json(folder / TRAINED)["training"] == training:
+                return folder
+        return None
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    """Read the JSON file `path`, or name it and its fault."""
+    try:
+        return json.loads(path.read_bytes())
+    except ValueError as error:
+        raise SonoformError(f"{path}: not valid JSON ({error})") from error
+
+
+def write_json(path: Path, values: dict[str, Any]) -> None:
+    """Write `values` to the file `path`, whole or not at all."""
+    write_text(path, json.dumps(values, indent=2, ensure_ascii=False) + "\n")
+
+
+def write_metrics(folder: Path, metrics: dict[str, Any]) -> None:
+    """Write `metrics.json` into `folder`, with its format's number."""
+    write_json(folder / METRICS, {"format": METRICS_FORMAT} | metrics)

@@ -1,27 +1,79 @@
 """A trained captioner, from its file to a `Caption`."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
+from torch import Tensor
 
 from sonoform.captions import RATE
-from sonoform.captions.reference import ReferenceCaptioner
-from sonoform.captions.sentences import check_language, describe, parse, say
+from sonoform.captions.reference import SMALL_BANDS, ReferenceCaptioner
+from sonoform.captions.sentences import check_language, describe, say
 from sonoform.captions.timed import TimedCaptioner
-from sonoform.classes import check_trust
-from sonoform.errors import SonoformError
+from sonoform.classes import build, check_trust
 from sonoform.results import Caption, Event
-from sonoform.weights import load_model, model_path
+from sonoform.weights import load_model, load_tensors, model_path
 
-Network = ReferenceCaptioner | TimedCaptioner
-NETWORKS: dict[str, Any] = {"reference": ReferenceCaptioner, "timed": TimedCaptioner}
-REFERENCE_SECONDS = 60
+TASK = "caption"
+
+
+class EventFinder(Protocol):
+    """What every captioner's network is."""
+
+    labels: list[str]
+
+    def events(self, blocks: Iterable[np.ndarray]) -> tuple[tuple[Event, ...], float]:
+        """Return the events in (channels, samples) blocks at `RATE`, and their duration in seconds."""
+
+
+class Kind(NamedTuple):
+    """One kind of captioner, as a model file's "network" names it.
+
+    Attributes:
+        load: Builds it from the file's tensors, its description, which is trusted by then, and its path.
+        tell: Makes the sentence of its events, in a language.
+    """
+
+    load: Callable[[dict[str, Tensor], dict[str, Any], Path], EventFinder]
+    tell: Callable[[Sequence[Event], str], str]
+
+
+def _load_reference(tensors: dict[str, Tensor], description: dict[str, Any], path: Path) -> EventFinder:
+    settings = dict(description["settings"])
+    if isinstance(settings["cnn"], dict):  # the spec of a user's network
+        settings["cnn"] = build(settings["cnn"], SMALL_BANDS, settings["hidden"])
+    network = ReferenceCaptioner(description["labels"], **settings)
+    load_tensors(network, tensors, path)
+    return network.eval()
+
+
+def _load_timed(tensors: dict[str, Tensor], description: dict[str, Any], path: Path) -> EventFinder:
+    network = TimedCaptioner(description["labels"], **description["settings"])
+    load_tensors(network, tensors, path)
+    network.classifier.check_encoders()
+    return network.eval()
+
+
+def _tell_in_order(events: Sequence[Event], lang: str) -> str:
+    return say([event.label for event in events], lang)
+
+
+KINDS = {"reference": Kind(_load_reference, _tell_in_order), "timed": Kind(_load_timed, describe)}
 
 
 class Captioner:
-    """Captions audio with a model file, a run folder or the shipped model. Threads may share one."""
+    """Captions audio. Threads may share one.
+
+    Args:
+        model: A model file, a run folder, or None for the shipped model.
+        lang: The language of the sentence, "en" or "ja".
+        trust: The class paths that the user has named. A model that needs any other code is refused.
+
+    Attributes:
+        rate: The sample rate that it wants, in hertz.
+        labels: The labels that it can give.
+    """
 
     rate = RATE
 
@@ -29,36 +81,14 @@ class Captioner:
         self, model: str | Path | None = None, lang: str = "en", trust: Collection[str] = ()
     ) -> None:
         self.lang = check_language(lang)
-        tensors, description = load_model(model_path(model, "caption"), "caption")
-        check_trust(description, trust, model)
-        self.labels: list[str] = description["labels"]
-        self.network: Network = NETWORKS[description["network"]](self.labels, **description["settings"])
-        self.network.load_state_dict(tensors)
-        self.network.eval()
-        if isinstance(self.network, TimedCaptioner):
-            self.network.classifier.check_encoders()
+        path = model_path(model, TASK)
+        tensors, description = load_model(path, TASK)
+        check_trust(description, trust, path)
+        self.kind = KINDS[description["network"]]
+        self.network = self.kind.load(tensors, description, path)
+        self.labels = self.network.labels
 
     def __call__(self, blocks: Iterable[np.ndarray]) -> Caption:
-        """The caption of (channels, samples) blocks at `rate`."""
-        if isinstance(self.network, ReferenceCaptioner):
-            return self._untimed(self.network, blocks)
+        """Caption a recording that comes in blocks of (channels, samples) at `rate`."""
         events, duration = self.network.events(blocks)
-        return Caption(None, duration, describe(events, self.lang), events)
-
-    def _untimed(self, network: ReferenceCaptioner, blocks: Iterable[np.ndarray]) -> Caption:
-        """The reference captioner knows only the order of its events, so each spans the recording."""
-        held, duration = [], 0.0
-        for block in blocks:
-            held.append(block)
-            if (duration := duration + block.shape[1] / RATE) > REFERENCE_SECONDS:
-                raise SonoformError(
-                    f"the reference captioner hears at most {REFERENCE_SECONDS} s; use a timed model"
-                )
-        samples = np.concatenate(held, 1)
-        [(text, probability)] = (
-            network.captions([samples]) if samples.any() else [(say([], network.lang), 1.0)]
-        )
-        if (labels := parse(text, self.labels, network.lang)) is None:
-            raise SonoformError(f"the model wrote {text!r}, which is not a caption; train it for longer")
-        events = tuple(Event(0.0, duration, label, probability) for label in labels)
-        return Caption(None, duration, say(labels, self.lang), events)
+        return Caption(None, duration, self.kind.tell(events, self.lang), events)

@@ -1,39 +1,112 @@
 """The reference captioner: a CNN for each window, an RNN that reads them into a vector, one that writes."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
+from torch.nn import functional
+from torch.nn.utils.rnn import pad_sequence
 
 from sonoform.captions import RATE
 from sonoform.captions.backbones import ResNet
 from sonoform.captions.mel import LogMel
 from sonoform.captions.segmenter import conv_stack
-from sonoform.captions.sentences import detokenize, say, tokenize
+from sonoform.captions.sentences import detokenize, parse, say, tokenize
+from sonoform.errors import SonoformError
+from sonoform.results import Event
 
-WINDOW, HOP = 64, 32  # in frames of 20 ms: 1.28 s, overlapping by half
-FRAME = RATE // 50
+FRAME = RATE // 50  # samples: 20 ms
+FFT_SIZE = 1024
+WINDOW = 64  # frames: 1.28 s
+HOP = 32  # frames, so that windows overlap by half
+WINDOWS_ROUNDED_TO = 16  # in training, since convolutions are planned anew for each size of batch
+LONGEST_RECORDING = 60  # seconds
+
+RESNET_BLOCKS = 6  # three stages of ResNet-18
+RESNET_BANDS = 128
+RESNET_FEATURES = 256 * RESNET_BANDS // 16  # channels times the bands that its strides leave
+SMALL_CHANNELS = (16, 32, 64)
+SMALL_BANDS = 48
+SMALL_FEATURES = SMALL_CHANNELS[-1] * SMALL_BANDS // 8
+
 END = 0  # the word that starts and ends a caption
 MOST_WORDS = 64
+DEFAULT_BEAM = 3
 
-State = tuple[torch.Tensor, torch.Tensor]
+State = tuple[Tensor, Tensor]  # an LSTM's
 
 
 def window_count(samples: int) -> int:
-    return max(-(-samples // (HOP * FRAME)) - 1, 1)
+    """Return how many windows cover a recording of so many `samples`."""
+    hops = math.ceil(samples / (HOP * FRAME))
+    return max(hops - 1, 1)
+
+
+def vocabulary(labels: Sequence[str], lang: str) -> list[str]:
+    """Return the words of all captions of these `labels` in the language `lang`. The first is `END`."""
+    # A sentence of three sounds has every joining word.
+    words = {word for label in labels for word in tokenize(say([label] * 3, lang))}
+    return ["", *sorted(words)]
+
+
+def padded(recordings: Sequence[np.ndarray], length: int | None = None) -> Tensor:
+    """Stack recordings into a batch.
+
+    Args:
+        recordings: Each (channels, samples).
+        length: The samples to which each is cut or filled with zeros. By default those of the longest.
+
+    Returns:
+        (batch, channels, samples).
+    """
+    length = length or max(recording.shape[1] for recording in recordings)
+    channels = max(len(recording) for recording in recordings)
+    batch = np.zeros((len(recordings), channels, length), np.float32)
+    for row, recording in zip(batch, recordings, strict=True):
+        row[: len(recording), : recording.shape[1]] = recording[:, :length]
+    return torch.from_numpy(batch)
+
+
+class _FrameNetwork(nn.Module):
+    """Lets a user's network, which reads frames, stand in for the CNN, which reads images."""
+
+    def __init__(self, network: nn.Module, features: int) -> None:
+        super().__init__()
+        self.network = network
+        self.features = features
+
+    def forward(self, images: Tensor) -> Tensor:
+        """Map (windows, 1, bands, frames) to (windows, features, 1, frames)."""
+        frames = images[:, 0].mT.contiguous()
+        lengths = torch.full((len(frames),), WINDOW, device=frames.device)
+        outputs = self.network(frames, lengths)
+        if not isinstance(outputs, Tensor) or outputs.dim() != 3 or outputs.shape[2] != self.features:
+            name = type(self.network).__name__
+            raise SonoformError(f"{name} must return a tensor of shape (batch, frames, {self.features})")
+        return outputs.mT[:, :, None]
 
 
 class ReferenceCaptioner(nn.Module):
-    """Show and Tell for sound. `cnn` is "resnet" (three stages of ResNet-18) or "small"."""
+    """Show and Tell for sound.
 
-    def __init__(self, labels: Sequence[str], lang: str, cnn: str, hidden: int) -> None:
+    Args:
+        labels: The classes.
+        lang: The language that it writes, "ja" or "en".
+        cnn: What reads each window: "resnet", "small", or a user's network, which maps frames of
+            `SMALL_BANDS` columns, and their lengths, to frames of `hidden` columns.
+        hidden: The size of its vectors.
+    """
+
+    def __init__(self, labels: Sequence[str], lang: str, cnn: str | nn.Module, hidden: int) -> None:
         super().__init__()
-        self.labels, self.lang = list(labels), lang
-        self.words = ["", *sorted({word for x in labels for word in tokenize(say([x, x, x], lang))})]
-        bands, features = (128, 256 * 8) if cnn == "resnet" else (48, 64 * 6)
-        self.mel = LogMel(bands, 1024, FRAME)
-        self.cnn = ResNet(6) if cnn == "resnet" else conv_stack([16, 32, 64], [(2, 2)] * 3)
+        self.labels = list(labels)
+        self.lang = lang
+        self.words = vocabulary(labels, lang)
+
+        self.cnn, bands, features = _window_encoder(cnn, hidden)
+        self.mel = LogMel(bands, FFT_SIZE, FRAME)
         self.embed = nn.Sequential(nn.Dropout(0.1), nn.Linear(2 * features, hidden), nn.LayerNorm(hidden))
         self.identify = nn.Linear(hidden, len(labels) + 1)  # the last class is silence
         self.reader = nn.LSTM(hidden, hidden, batch_first=True)
@@ -42,64 +115,135 @@ class ReferenceCaptioner(nn.Module):
         self.choose = nn.Linear(hidden, len(self.words))
 
     def word_indices(self, labels: Sequence[str]) -> list[int]:
-        return [END, *(self.words.index(word) for word in tokenize(say(labels, self.lang))), END]
+        """Return the words of the caption of these `labels` in order, with `END` before and after."""
+        words = tokenize(say(labels, self.lang))
+        return [END, *map(self.words.index, words), END]
 
-    def windows(self, audio: torch.Tensor, lengths: Sequence[int]) -> list[torch.Tensor]:
-        """Zero-padded (batch, channels, samples) to each item's (windows, hidden) embeddings."""
+    def windows(self, audio: Tensor, lengths: Sequence[int]) -> list[Tensor]:
+        """Embed each window of each recording.
+
+        Args:
+            audio: (batch, channels, samples), filled with zeros.
+            lengths: The samples of each recording.
+
+        Returns:
+            For each recording, (windows, hidden).
+        """
         counts = [window_count(length) for length in lengths]
-        mel = 2 * self.mel(nn.functional.pad(audio, (0, WINDOW * FRAME)))
-        cut = mel.unfold(2, WINDOW, HOP).transpose(1, 2)
-        images = torch.cat([item[:count] for item, count in zip(cut, counts, strict=True)])
-        if self.training:  # round the batch up, since convolutions are planned anew for each size
-            images = images[torch.arange(len(images) + -len(images) % 16) % len(images)]
-        maps = self.cnn(images[:, None].contiguous(memory_format=torch.channels_last))[: sum(counts)]
-        return list(self.embed(torch.cat([maps.mean(3), maps.amax(3)], 1).flatten(1)).split(counts))
+        mel = 2 * self.mel(functional.pad(audio, (0, WINDOW * FRAME)))
+        by_recording = mel.unfold(2, WINDOW, HOP).transpose(1, 2)  # (batch, windows, bands, frames)
+        images = torch.cat([windows[:count] for windows, count in zip(by_recording, counts, strict=True)])
+        total = len(images)
+        if self.training:
+            rounded_up = WINDOWS_ROUNDED_TO * math.ceil(total / WINDOWS_ROUNDED_TO)
+            images = images[torch.arange(rounded_up) % total]
+        maps = self.cnn(images[:, None].contiguous(memory_format=torch.channels_last))[:total]
+        over_time = torch.cat([maps.mean(dim=3), maps.amax(dim=3)], dim=1)
+        return list(self.embed(over_time.flatten(1)).split(counts))
 
-    def read(self, windows: Sequence[torch.Tensor]) -> torch.Tensor:
-        """One vector for each item. It is read backwards, so that the first sound is the freshest."""
-        states = self.reader(nn.utils.rnn.pad_sequence([item.flip(0) for item in windows], True))[0]
-        return states[range(len(windows)), [len(item) - 1 for item in windows]]
+    def read(self, windows: Sequence[Tensor]) -> Tensor:
+        """Read each recording's (windows, hidden) into one vector, and return (batch, hidden)."""
+        # Backwards, so that the first sound is the freshest.
+        backwards = pad_sequence([recording.flip(0) for recording in windows], batch_first=True)
+        states, _ = self.reader(backwards)
+        last_steps = [len(recording) - 1 for recording in windows]
+        return states[range(len(windows)), last_steps]
 
-    def write(
-        self, vectors: torch.Tensor, words: torch.Tensor, state: State | None = None
-    ) -> tuple[torch.Tensor, State]:
-        """Logits of the word after each of (batch, length) words, and the state from which to go on."""
-        inputs = torch.cat([self.word_vectors(words), vectors[:, None].expand(-1, words.shape[1], -1)], 2)
-        outputs, after = self.writer(inputs, state)
-        return self.choose(outputs), after
+    def write(self, vectors: Tensor, words: Tensor, state: State | None = None) -> tuple[Tensor, State]:
+        """Predict the word after each word.
 
-    def search(self, vectors: torch.Tensor, beam: int) -> list[tuple[str, float]]:
-        """Each vector's likeliest caption and its probability, by beam search. A beam of 1 is greedy."""
-        count, device, vocabulary = len(vectors), vectors.device, len(self.words)
-        vectors, first = (
-            vectors.repeat_interleave(beam, 0),
-            beam * torch.arange(count, device=device)[:, None],
-        )
-        words = torch.full((count * beam, 1), END, device=device)
-        scores = torch.tensor([0.0] + [-torch.inf] * (beam - 1), device=device).repeat(count)
-        stay = torch.where(torch.arange(vocabulary, device=device) == END, 0.0, -torch.inf)
-        ended, state = torch.zeros_like(scores, dtype=torch.bool), None
+        Args:
+            vectors: (batch, hidden), from `read`.
+            words: (batch, length) indices.
+            state: Where an earlier call left off.
+
+        Returns:
+            Logits, (batch, length, vocabulary), and the state from which to go on.
+        """
+        context = vectors[:, None].expand(-1, words.shape[1], -1)
+        outputs, state_after = self.writer(torch.cat([self.word_vectors(words), context], dim=2), state)
+        return self.choose(outputs), state_after
+
+    def search(self, vectors: Tensor, beam: int) -> list[tuple[str, float]]:
+        """Find the likeliest captions by beam search.
+
+        Args:
+            vectors: (batch, hidden), from `read`.
+            beam: How many hypotheses each recording keeps. 1 is greedy.
+
+        Returns:
+            Each recording's caption and its probability.
+        """
+        batch = len(vectors)
+        device = vectors.device
+        word_count = len(self.words)
+        # A recording's hypotheses are neighbouring rows, the best first. At the start only that one is live.
+        vectors = vectors.repeat_interleave(beam, dim=0)
+        first_rows = beam * torch.arange(batch, device=device)[:, None]
+        words = torch.full((batch * beam, 1), END, device=device)
+        scores = torch.tensor([0.0] + [-torch.inf] * (beam - 1), device=device).repeat(batch)
+        ended = torch.zeros_like(scores, dtype=torch.bool)
+        only_end = torch.where(torch.arange(word_count, device=device) == END, 0.0, -torch.inf)
+        state = None
+
         while words.shape[1] <= MOST_WORDS and not ended[::beam].all():
-            logits, state = self.write(vectors, words[:, -1:], state)
-            steps = torch.where(ended[:, None], stay, logits[:, 0].float().log_softmax(1))
-            scores, choices = (scores[:, None] + steps).view(count, -1).topk(beam)
-            scores, parents = scores.flatten(), (first + choices // vocabulary).flatten()
-            words = torch.cat([words[parents], (choices % vocabulary).view(-1, 1)], 1)
-            ended, state = words[:, -1] == END, (state[0][:, parents], state[1][:, parents])
-        texts = [detokenize([self.words[x] for x in row if x != END]) for row in words[::beam].tolist()]
+            logits, (hidden, cell) = self.write(vectors, words[:, -1:], state)
+            next_scores = torch.where(ended[:, None], only_end, logits[:, 0].float().log_softmax(dim=1))
+            scores, choices = (scores[:, None] + next_scores).view(batch, -1).topk(beam)
+            scores = scores.flatten()
+            parents = (first_rows + choices // word_count).flatten()
+            words = torch.cat([words[parents], (choices % word_count).view(-1, 1)], dim=1)
+            ended = words[:, -1] == END
+            state = (hidden[:, parents], cell[:, parents])
+
+        texts = [self._text(indices) for indices in words[::beam].tolist()]
         return list(zip(texts, scores[::beam].exp().tolist(), strict=True))
 
+    def _text(self, indices: list[int]) -> str:
+        return detokenize([self.words[index] for index in indices if index != END])
+
     @torch.no_grad()
-    def captions(self, recordings: Sequence[np.ndarray], beam: int = 3) -> list[tuple[str, float]]:
-        """The caption of each (channels, samples) recording, with its probability."""
+    def captions(self, recordings: Sequence[np.ndarray], beam: int = DEFAULT_BEAM) -> list[tuple[str, float]]:
+        """Return the caption of each (channels, samples) recording and its probability, by `search`."""
         audio = padded(recordings).to(self.choose.weight.device)
-        return self.search(self.read(self.windows(audio, [item.shape[1] for item in recordings])), beam)
+        windows = self.windows(audio, [recording.shape[1] for recording in recordings])
+        return self.search(self.read(windows), beam)
+
+    def events(self, blocks: Iterable[np.ndarray]) -> tuple[tuple[Event, ...], float]:
+        """Find the events of one recording. Only their order is known, so each spans the whole of it.
+
+        Args:
+            blocks: (channels, samples) at `RATE`, of any size.
+
+        Returns:
+            The events, and the recording's duration in seconds.
+
+        Raises:
+            SonoformError: If the recording is too long, or what the network writes is not a caption.
+        """
+        held = []
+        duration = 0.0
+        for block in blocks:
+            held.append(block)
+            duration += block.shape[1] / RATE
+            if duration > LONGEST_RECORDING:
+                raise SonoformError(
+                    f"the reference captioner hears at most {LONGEST_RECORDING} s; use a timed model"
+                )
+        samples = np.concatenate(held, axis=1)
+        if not samples.any():
+            return (), duration
+        [(text, probability)] = self.captions([samples])
+        labels = parse(text, self.labels, self.lang)
+        if labels is None:
+            raise SonoformError(f"the model wrote {text!r}, which is not a caption; train it for longer")
+        return tuple(Event(0.0, duration, label, probability) for label in labels), duration
 
 
-def padded(recordings: Sequence[np.ndarray], length: int | None = None) -> torch.Tensor:
-    """(batch, channels, samples), cut or filled with zeros to `length`, by default that of the longest."""
-    length = length or max(item.shape[1] for item in recordings)
-    batch = np.zeros((len(recordings), max(len(item) for item in recordings), length), np.float32)
-    for row, item in zip(batch, recordings, strict=True):
-        row[: len(item), : item.shape[1]] = item[:, :length]
-    return torch.from_numpy(batch)
+def _window_encoder(cnn: str | nn.Module, hidden: int) -> tuple[nn.Module, int, int]:
+    """The network that reads a window, the mel bands that it reads, and its features at each time."""
+    if not isinstance(cnn, str):
+        return _FrameNetwork(cnn, hidden), SMALL_BANDS, hidden
+    if cnn == "resnet":
+        return ResNet(RESNET_BLOCKS), RESNET_BANDS, RESNET_FEATURES
+    return conv_stack(SMALL_CHANNELS, [(2, 2)] * len(SMALL_CHANNELS)), SMALL_BANDS, SMALL_FEATURES

@@ -6,10 +6,65 @@ from pathlib import Path
 import numpy as np
 
 from sonoform.audio import to_mono
+from sonoform.classes import class_paths
 from sonoform.results import Section, SongForm
 from sonoform.sections.features import FRONT_ENDS
+from sonoform.sections.front_ends import FrontEnd, build_front_end, compute_frames, front_end_spec
 from sonoform.sections.model import SectionModel
 from sonoform.sections.spectra import RATE, Spectra, compute_spectra
+
+
+class SectionFinder:
+    """Finds a song's sections. Threads may share one.
+
+    Args:
+        model: A model file, a run folder, or None for the shipped model.
+        method: "joint" uses that model. "hhsmm" uses none, and labels sections by letter.
+        trust: The class paths that the user has named. A model that needs any other code is refused.
+
+    Attributes:
+        rate: The sample rate that it wants, in hertz.
+        labels: The labels that it can give.
+    """
+
+    def __init__(
+        self, model: str | Path | None = None, method: str = "joint", trust: Collection[str] = ()
+    ) -> None:
+        self.model = SectionModel.load(model, trust) if method == "joint" else None
+        self.labels = self.model.labels if self.model else []
+        self.front_end: FrontEnd | None = None
+        if self.model and isinstance(self.model.front_end, dict):
+            others = set(trust) - set(class_paths(self.model.network_spec))
+            self.front_end = build_front_end(front_end_spec(self.model.front_end, others))
+        self.rate = self.front_end.sample_rate if self.front_end else RATE
+
+    def __call__(self, blocks: Iterable[np.ndarray]) -> SongForm:
+        """Analyse a song that comes in blocks of (channels, samples) at `rate`."""
+        mono = map(to_mono, blocks)
+        if self.model and self.front_end:
+            return _with_own_front_end(self.model, self.front_end, np.concatenate(list(mono)))
+
+        spectra = compute_spectra(mono)
+        if spectra.silent:
+            return _silence(spectra.duration)
+        if self.model:
+            frames = FRONT_ENDS[str(self.model.front_end)](spectra)
+            sections = self.model.decode(self.model.listen(frames), spectra.duration)
+        else:
+            sections = _lettered_sections(spectra)
+        return SongForm(None, spectra.duration, tuple(sections))
+
+
+def _silence(duration: float) -> SongForm:
+    return SongForm(None, duration, (Section(0.0, duration, "silence", "A", 1.0),))
+
+
+def _with_own_front_end(model: SectionModel, front_end: FrontEnd, samples: np.ndarray) -> SongForm:
+    duration = len(samples) / front_end.sample_rate
+    if not samples.any():
+        return _silence(duration)
+    frames = compute_frames(front_end, samples)
+    return SongForm(None, duration, tuple(model.decode(model.listen(frames), duration)))
 
 
 def _lettered_sections(spectra: Spectra) -> list[Section]:
@@ -20,27 +75,3 @@ def _lettered_sections(spectra: Spectra) -> list[Section]:
 
     beats = beat_features(spectra)
     return timed(fit_hhsmm(beats.chroma, beats.mfcc), beats.times)
-
-
-class SectionFinder:
-    """Finds sections with a trained model ("joint"), or groups them by letter with none ("hhsmm")."""
-
-    rate = RATE
-
-    def __init__(
-        self, model: str | Path | None = None, method: str = "joint", trust: Collection[str] = ()
-    ) -> None:
-        self.model = SectionModel.load(model, trust) if method == "joint" else None
-        self.labels = self.model.labels if self.model else []
-
-    def __call__(self, blocks: Iterable[np.ndarray]) -> SongForm:
-        """Analyse (channels, samples) blocks at `rate`."""
-        spectra = compute_spectra(map(to_mono, blocks))
-        if spectra.silent:
-            sections = [Section(0.0, spectra.duration, "silence", "A", 1.0)]
-        elif self.model:
-            frames = FRONT_ENDS[self.model.front_end](spectra)
-            sections = self.model.decode(self.model.listen(frames), spectra.duration)
-        else:
-            sections = _lettered_sections(spectra)
-        return SongForm(None, spectra.duration, tuple(sections))

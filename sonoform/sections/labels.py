@@ -2,7 +2,11 @@
 
 import re
 import string
+import unicodedata
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from sonoform.results import Span
 
 TEN = (
     "intro",
@@ -18,36 +22,81 @@ TEN = (
 )
 SEVEN = ("intro", "verse", "chorus", "bridge", "inst", "outro", "silence")
 
-_WORDS = {  # the first match wins; anything else is "inst"
+# The label of a word for which the set has no other.
+FALLBACKS: dict[tuple[str, ...], str] = {TEN: "misc", SEVEN: "inst"}
+
+_SEVEN_PATTERNS = {  # the first match wins
     "verse": r"verse|pre.?chorus",
     "chorus": r"chorus|refrain",
     "intro": r"intro|fade.?in",
     "bridge": r"bridge|^trans",
     "outro": r"outro|ending|coda|fade.?out",
     "silence": r"silence|^nothing$|^end$",
+    "inst": r"^inst|solo|interlude|^break",
 }
+# RWC's words that the paper counts as "misc".
+_TEN_MISC_PATTERN = r"(verse|chorus|bridge) [a-z]|post-chorus|nothing"
+
+
+@dataclass(frozen=True)
+class Annotated(Span):
+    """A section of a reference annotation. Its `label` is in the label set of the model.
+
+    Attributes:
+        word: The label as the annotator wrote it.
+        group: The same for sections of the same music.
+        is_known: False if `label` is only the set's fallback, for a word that we cannot place.
+    """
+
+    word: str
+    group: str
+    is_known: bool = True
 
 
 def plain(label: str) -> str:
-    """Labels that differ only in case and spacing are the same label."""
-    return " ".join(label.casefold().split())
+    """Return one spelling for labels that differ only in case, spacing or Unicode form."""
+    return " ".join(unicodedata.normalize("NFC", label).casefold().split())
 
 
-def relabel(label: str, labels: Sequence[str], sung: bool = True) -> str:
-    """`label` as it is called in a label set. In the seven labels, a bridge that is not `sung` is "inst"."""
-    word = plain(label)
+def find_label(word: str, labels: Sequence[str]) -> str | None:
+    """Return the label in the set `labels` that an annotator's `word` means, or None if it has none."""
+    word = plain(word)
+    for label in labels:
+        if plain(label) == word:
+            return label
     if tuple(labels) == SEVEN:
-        name = next((name for name, pattern in _WORDS.items() if re.search(pattern, word)), "inst")
-        return "inst" if name == "bridge" and not sung else name
-    fallback = "misc" if tuple(labels) == TEN else word
-    return next((name for name in labels if plain(name) == word), fallback)
+        for label, pattern in _SEVEN_PATTERNS.items():
+            if re.search(pattern, word):
+                return label
+    if tuple(labels) == TEN and re.fullmatch(_TEN_MISC_PATTERN, word):
+        return "misc"
+    return None
+
+
+def relabel(word: str, labels: Sequence[str], sung: bool = True) -> str:
+    """Map an annotator's word onto a label set.
+
+    Args:
+        word: As it was written.
+        labels: The set.
+        sung: Whether someone sings in the section. In `SEVEN`, a bridge that is not sung is "inst".
+
+    Returns:
+        The word's label, else the set's fallback, else the word itself.
+    """
+    label = find_label(word, labels) or FALLBACKS.get(tuple(labels), plain(word))
+    if tuple(labels) == SEVEN and label == "bridge" and not sung:
+        return "inst"
+    return label
 
 
 def lettered(groups: Iterable[object]) -> list[str]:
-    """A, B, ..., Z, AA, AB, ... in order of first appearance."""
-
-    def letters(number: int) -> str:
-        return (letters(number // 26 - 1) if number >= 26 else "") + string.ascii_uppercase[number % 26]
-
+    """Name each of `groups` A, B, ..., Z, AA, AB, ... in order of first appearance."""
     numbers: dict[object, int] = {}
-    return [letters(numbers.setdefault(group, len(numbers))) for group in groups]
+    return [_letters(numbers.setdefault(group, len(numbers))) for group in groups]
+
+
+def _letters(number: int) -> str:
+    rounds, place = divmod(number, len(string.ascii_uppercase))
+    prefix = _letters(rounds - 1) if rounds else ""
+    return prefix + string.ascii_uppercase[place]

@@ -1,111 +1,213 @@
 """A trained labeler with its priors: the one path from features to sections."""
 
+import math
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 
-from sonoform.classes import check_trust
+from sonoform.choices import path_of
+from sonoform.classes import Spec, build, check_trust
+from sonoform.errors import SonoformError
 from sonoform.inference.joint import decode_form
 from sonoform.inference.semimarkov import Chain
 from sonoform.results import Section
 from sonoform.sections.features import HOP, TIMBRE
+from sonoform.sections.front_ends import COLUMNS, Description
 from sonoform.sections.labels import lettered
-from sonoform.sections.networks import build_network
-from sonoform.weights import load_model, model_path, save_model
+from sonoform.sections.networks import NETWORKS, FormLabeler, MelLabeler, run_network
+from sonoform.weights import load_model, load_tensors, model_path, save_model
 
-WINDOW, OVERLAP = 2400, 300  # frames; a recording of over 8 minutes is heard in overlapping windows
-SHORTEST_SECTION, SHORTEST_SILENCE = 1.0, 6.0  # seconds; anything shorter joins its neighbour
+TASK = "sections"
+OUR_NETWORKS = tuple(path_of(network) for network in NETWORKS.values())
+PRIOR_PREFIX = "prior."
+
+WINDOW = 2400  # frames; a recording of over 8 minutes is heard in overlapping windows
+OVERLAP = 300  # frames
+SHORTEST_SECTION = 1.0  # seconds; anything shorter joins its neighbour
+SHORTEST_SILENCE = 6.0  # seconds
+FLAT_BOUNDARY_LOGIT = -2.0  # at every frame, for a network that scores only labels
+
+LEVEL_BANDS = 32  # the first columns of the timbre
+MUSIC_PERCENTILE = 95  # of the frames' levels
+# What is added to the log posterior of silence, at so many decibels below the music.
+DECIBELS_BELOW_MUSIC = (15, 25, 40, 48)
+SILENCE_BONUS = (-12, 0, 0, 12)
 
 
 class Evidence(NamedTuple):
     """What the network says of each frame."""
 
-    labels: np.ndarray  # (T, K) log posteriors
-    boundaries: np.ndarray  # (T,) logits of a section starting
-    embeddings: np.ndarray  # (T, E) unit vectors
+    labels: np.ndarray  # (frames, labels) log posteriors
+    boundaries: np.ndarray  # (frames,) logits of a section starting
+    embeddings: np.ndarray  # (frames, width) unit vectors
 
 
-def _heed_level(labels: np.ndarray, frames: np.ndarray, silence: int) -> np.ndarray:
-    """Let the level overrule the network on silence, which in chroma looks the same as noise."""
-    level = 10 * np.log10(np.exp(frames[:, TIMBRE][:, :32]).mean(1))
-    below_music = np.percentile(level, 95) - level
-    labels[:, silence] += np.interp(below_music, [15, 25, 40, 48], [-12, 0, 0, 12])
-    return labels - np.logaddexp.reduce(labels, 1, keepdims=True)
+def read_section_model(model: str | Path | None) -> tuple[dict[str, Tensor], Chain, dict[str, Any]]:
+    """Read a section model of any format, without importing anything that it names.
+
+    Args:
+        model: A model file, a run folder, or None for the shipped model.
+
+    Returns:
+        The network's weights, the priors, and the description as the latest format has it.
+    """
+    tensors, description = load_model(model_path(model, TASK), TASK)
+    prior = Chain(**{field.name: tensors.pop(PRIOR_PREFIX + field.name).numpy() for field in fields(Chain)})
+    if "sizes" in description:  # format 1, in which the front end chose the network
+        sizes = description.pop("sizes")
+        if description["front_end"] == "mel":
+            description["network"] = {
+                "class_path": path_of(MelLabeler),
+                "init_args": {"width": sizes["width"]},
+            }
+        else:
+            description["network"] = {"class_path": path_of(FormLabeler), "init_args": sizes}
+        description["inputs"] = COLUMNS[description["front_end"]]
+    return tensors, prior, description
 
 
 @dataclass
 class SectionModel:
+    """All that turns a song's features into its sections.
+
+    Attributes:
+        network: The labeler, in eval mode.
+        network_spec: How to build it again.
+        labels: The names of its outputs.
+        front_end: What features it reads; see `front_ends`.
+        inputs: The columns of those features.
+        prior: The order and lengths of sections.
+        trained_on: The identities of the songs that it was trained or validated on.
+    """
+
     network: nn.Module
+    network_spec: Spec
     labels: list[str]
-    front_end: str
-    sizes: dict[str, Any]
+    front_end: Description
+    inputs: int
     prior: Chain
     trained_on: list[str]
 
     @classmethod
     def load(cls, model: str | Path | None, trust: Collection[str] = ()) -> "SectionModel":
-        """From a model file or a run folder; with None, the shipped model."""
-        tensors, about = load_model(model_path(model, "sections"), "sections")
-        check_trust(about, trust, model)
-        prior = Chain(**{name: tensors.pop(f"prior.{name}").numpy() for name in Chain.__dataclass_fields__})
-        network = build_network(about["front_end"], len(about["labels"]), about["sizes"])
-        network.load_state_dict(tensors)
+        """Open a model.
+
+        Args:
+            model: A model file, a run folder, or None for the shipped model.
+            trust: The class paths that the user has named.
+
+        Raises:
+            SonoformError: If the model names a class that is neither ours nor in `trust`.
+        """
+        tensors, prior, description = read_section_model(model)
+        check_trust(description, {*trust, *OUR_NETWORKS}, model)
+        network = build(description["network"], description["inputs"], len(description["labels"]))
+        load_tensors(network, tensors, model)
         return cls(
-            network.eval(), about["labels"], about["front_end"], about["sizes"], prior, about["trained_on"]
+            network=network.eval(),
+            network_spec=description["network"],
+            labels=description["labels"],
+            front_end=description["front_end"],
+            inputs=description["inputs"],
+            prior=prior,
+            trained_on=description["trained_on"],
         )
 
     def save(self, path: Path) -> None:
-        prior = {f"prior.{name}": torch.from_numpy(values) for name, values in vars(self.prior).items()}
-        about = {name: getattr(self, name) for name in ("labels", "front_end", "sizes", "trained_on")}
-        save_model(path, "sections", self.network.state_dict() | prior, about)
-
-    @torch.inference_mode()
-    def _hear(self, frames: np.ndarray) -> Evidence:
-        device = next(self.network.parameters()).device
-        scores = self.network(
-            torch.from_numpy(frames).to(device)[None], torch.tensor([len(frames)], device=device)
-        )
-        labels = scores.labels[:, 0].mean(0).log_softmax(1).cpu().numpy()
-        if scores.boundaries is None:
-            return Evidence(labels, np.full(len(labels), -2.0), np.sqrt(np.exp(labels)))
-        # Side by side, the members' embeddings have the mean of their cosines.
-        embeddings = scores.embeddings[:, 0].transpose(0, 1).flatten(1) / len(scores.embeddings) ** 0.5
-        return Evidence(labels, scores.boundaries[:, 0].mean(0).cpu().numpy(), embeddings.cpu().numpy())
+        """Write the model file `path`."""
+        prior = {PRIOR_PREFIX + name: torch.from_numpy(values) for name, values in vars(self.prior).items()}
+        description = {
+            "network": self.network_spec,
+            "labels": self.labels,
+            "front_end": self.front_end,
+            "inputs": self.inputs,
+            "trained_on": self.trained_on,
+        }
+        save_model(path, TASK, self.network.state_dict() | prior, description)
 
     def listen(self, frames: np.ndarray) -> Evidence:
-        """Run the network, in time and memory that grow linearly with the recording."""
-        windows = max(1, -(-len(frames) // WINDOW))
-        parts = []
-        for start, end in pairwise(np.linspace(0, len(frames), windows + 1).astype(int)):
+        """Run the network, in time and memory that grow linearly with the recording.
+
+        Args:
+            frames: (frames, inputs), a frame every `HOP` seconds.
+        """
+        if frames.shape[1] != self.inputs:
+            raise SonoformError(f"the model reads {self.inputs} features a frame, and got {frames.shape[1]}")
+        window_count = max(1, math.ceil(len(frames) / WINDOW))
+        edges = np.linspace(0, len(frames), window_count + 1).astype(int)
+        windows = []
+        for start, end in pairwise(edges):
             first = max(start - OVERLAP, 0)
-            parts.append(
-                [rows[start - first : end - first] for rows in self._hear(frames[first : end + OVERLAP])]
-            )
-        evidence = Evidence(*map(np.concatenate, zip(*parts, strict=True)))
-        if "silence" in self.labels and self.front_end == "form" and frames[:, TIMBRE].any():
-            return evidence._replace(
-                labels=_heed_level(evidence.labels, frames, self.labels.index("silence"))
-            )
+            with_overlap = self._predict(frames[first : end + OVERLAP])
+            windows.append([rows[start - first : end - first] for rows in with_overlap])
+        evidence = Evidence._make(np.concatenate(parts) for parts in zip(*windows, strict=True))
+
+        has_level = self.front_end == "form" and frames[:, TIMBRE].any()
+        if has_level and "silence" in self.labels:
+            labels = _weigh_silence_by_level(evidence.labels, frames, self.labels.index("silence"))
+            return evidence._replace(labels=labels)
         return evidence
+
+    @torch.inference_mode()
+    def _predict(self, frames: np.ndarray) -> Evidence:
+        device = next(self.network.parameters()).device
+        batch = torch.from_numpy(frames).to(device)[None]
+        lengths = torch.tensor([len(frames)], device=device)
+        scores = run_network(self.network, batch, lengths, len(self.labels))
+        labels = scores.labels[:, 0].mean(dim=0).log_softmax(dim=1).cpu().numpy()
+
+        if scores.boundaries is None:
+            boundaries = np.full(len(labels), FLAT_BOUNDARY_LOGIT)
+        else:
+            boundaries = scores.boundaries[:, 0].mean(dim=0).cpu().numpy()
+
+        if scores.embeddings is None:
+            embeddings = np.sqrt(np.exp(labels))  # unit vectors, close where the posteriors are
+        else:
+            # Side by side, the members' embeddings have the mean of their cosines.
+            joined = scores.embeddings[:, 0].transpose(0, 1).flatten(1)
+            embeddings = (joined / len(scores.embeddings) ** 0.5).cpu().numpy()
+        return Evidence(labels, boundaries, embeddings)
 
     def decode(
         self, evidence: Evidence, duration: float, shortest_silence: float = SHORTEST_SILENCE
     ) -> list[Section]:
-        """Sections that cover `duration` seconds."""
+        """Find the sections.
+
+        Args:
+            evidence: From `listen`.
+            duration: The song's, in seconds.
+            shortest_silence: In seconds. A shorter one joins its neighbour.
+
+        Returns:
+            Sections that cover the song from 0 to `duration`.
+        """
         segments = decode_form(self.prior, *evidence)
-        shortest = [shortest_silence if label == "silence" else SHORTEST_SECTION for label in self.labels]
-        brief = [(s.end - s.start) * HOP < shortest[s.label] for s in segments]
-        kept = [segment for segment, dropped in zip(segments, brief, strict=True) if not dropped] or segments
+        kept = []
+        for segment in segments:
+            shortest = shortest_silence if self.labels[segment.label] == "silence" else SHORTEST_SECTION
+            if (segment.end - segment.start) * HOP >= shortest:
+                kept.append(segment)
+        kept = kept or segments
+
         times = [0.0, *(round(segment.start * HOP, 3) for segment in kept[1:]), duration]
+        groups = lettered(segment.group for segment in kept)
         return [
             Section(start, end, self.labels[segment.label], group, segment.confidence)
-            for (start, end), segment, group in zip(
-                pairwise(times), kept, lettered(s.group for s in kept), strict=True
-            )
+            for (start, end), segment, group in zip(pairwise(times), kept, groups, strict=True)
         ]
+
+
+def _weigh_silence_by_level(log_posteriors: np.ndarray, frames: np.ndarray, silence: int) -> np.ndarray:
+    """Let the level overrule the network on silence, which in chroma looks the same as noise."""
+    band_powers = np.exp(frames[:, TIMBRE][:, :LEVEL_BANDS])
+    decibels = 10 * np.log10(band_powers.mean(axis=1))
+    below_music = np.percentile(decibels, MUSIC_PERCENTILE) - decibels
+    log_posteriors[:, silence] += np.interp(below_music, DECIBELS_BELOW_MUSIC, SILENCE_BONUS)
+    return log_posteriors - np.logaddexp.reduce(log_posteriors, axis=1, keepdims=True)

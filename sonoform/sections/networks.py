@@ -1,130 +1,97 @@
-"""The labelers: padded features and their lengths in, scores for every frame out."""
+"""The section labelers.
 
-from typing import Any, NamedTuple
+A labeler, ours or a user's, is built as `Network(inputs, labels, ...)` and called as
+`forward(frames, lengths)`, with frames of shape (batch, frames, inputs) and lengths of shape (batch,).
+It returns label logits, (batch, frames, labels), or `Scores`.
+"""
+
+from typing import Literal, NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from sonoform.errors import SonoformError
+from sonoform.sections.features import FORM_COLUMNS
+from sonoform.sections.layers import EDGE_WIDTH, HEADS, MIXERS, BiLSTM, LinkLayer, within
 from sonoform.sections.repetition import EDGE_FEATURES, NODE_FEATURES, Graph, build_graph, standardise
-from sonoform.sections.spectra import MEL_BANDS
 
-HEADS, EDGE_WIDTH, EMBEDDING = 4, 32, 24
+FRAMES_PER_NODE = 2
+EMBEDDING_WIDTH = 24
+PROGRESS_CLASSES = 4
+BOUNDARY_OFFSET = -3  # few frames start a section, so an untrained network should say that none does
 
 
 class Scores(NamedTuple):
-    """Each is (members of the ensemble, batch, frames, ...). The paper's network gives only labels."""
+    """What a labeler says of each frame. An ensemble puts an axis of members before the shapes below.
 
-    labels: Tensor  # logits
-    boundaries: Tensor | None = None  # the logit of a section starting at this frame
-    embeddings: Tensor | None = None  # unit vectors, close where the music is the same
-    progress: Tensor | None = None  # logits of which quarter of its section a frame is in; for training only
+    Attributes:
+        labels: (batch, frames, labels) logits.
+        boundaries: (batch, frames) logits of a section starting.
+        embeddings: (batch, frames, any width) unit vectors, close where the music is the same.
+        progress: (batch, frames, 4) logits of the quarter of its section that a frame is in. They only help
+            training.
+    """
+
+    labels: Tensor
+    boundaries: Tensor | None = None
+    embeddings: Tensor | None = None
+    progress: Tensor | None = None
 
 
-def within(states: Tensor, lengths: Tensor) -> Tensor:
-    return torch.arange(states.shape[1], device=states.device) < lengths[:, None]
+def run_network(network: nn.Module, frames: Tensor, lengths: Tensor, labels: int) -> Scores:
+    """Call any labeler, and give its answer in one form.
 
+    Args:
+        network: The labeler.
+        frames: (batch, frames, inputs), padded at the end.
+        lengths: (batch,) frames of each song.
+        labels: How many labels it should score.
 
-def _fit_length(scores: Tensor, frames: int) -> Tensor:
-    """Cut or pad the time axis, which the graph rounds in its own way."""
-    return nn.functional.pad(scores, (0, 0) * (scores.dim() - 3) + (0, frames - scores.shape[2]))
+    Returns:
+        Scores with an axis of members first.
 
-
-class BiLSTM(nn.Module):
-    """Two one-way LSTMs and a reversal of each item: as exact as packing, and far faster on a CPU."""
-
-    def __init__(self, inputs: int, hidden: int) -> None:
-        super().__init__()
-        self.onward = nn.LSTM(inputs, hidden, batch_first=True)
-        self.backward = nn.LSTM(inputs, hidden, batch_first=True)
-
-    def forward(self, states: Tensor, lengths: Tensor) -> Tensor:
-        order = (lengths[:, None] - 1 - torch.arange(states.shape[1], device=states.device)) % states.shape[1]
-
-        def reverse(values: Tensor) -> Tensor:
-            return values.gather(1, order[..., None].expand_as(values))
-
-        return torch.cat([self.onward(states)[0], reverse(self.backward(reverse(states))[0])], 2)
+    Raises:
+        SonoformError: If the network does not give a logit for each frame and label.
+    """
+    output = network(frames, lengths)
+    scores = output if isinstance(output, Scores) else Scores(output)
+    expected = (*frames.shape[:2], labels)
+    if not isinstance(scores.labels, Tensor) or scores.labels.shape[-3:] != expected:
+        found = tuple(scores.labels.shape) if isinstance(scores.labels, Tensor) else type(output).__name__
+        raise SonoformError(
+            f"{type(network).__name__} must return logits of shape (batch, frames, labels), "
+            f"here {expected}, and not {found}"
+        )
+    if scores.labels.dim() == len(expected):
+        return Scores._make(None if part is None else part[None] for part in scores)
+    return scores
 
 
 class MelLabeler(nn.Module):
-    """Shibata et al. (2020a): one BiLSTM layer on the mel spectrogram."""
+    """Shibata et al. (2020a): one BiLSTM layer, on the mel spectrogram or on any other features.
 
-    def __init__(self, labels: int, width: int) -> None:
+    Args:
+        inputs: The columns of a frame.
+        labels: How many labels there are.
+        width: The size of each direction's hidden state.
+    """
+
+    def __init__(self, inputs: int, labels: int, width: int = 64) -> None:
         super().__init__()
-        self.lstm = BiLSTM(MEL_BANDS, width)
+        self.lstm = BiLSTM(inputs, width)
         self.label_head = nn.Linear(2 * width, labels)
 
-    def forward(self, frames: Tensor, lengths: Tensor) -> Scores:
+    def forward(self, frames: Tensor, lengths: Tensor) -> Tensor:
+        """Map (batch, frames, inputs), with (batch,) lengths, to logits (batch, frames, labels)."""
         # Standardised within the song, or the network learns its 80 songs by their sound.
         frames = standardise(frames, within(frames, lengths)[..., None])
-        return Scores(self.label_head(self.lstm(frames, lengths))[None])
-
-
-class LSTMMixer(nn.Module):
-    def __init__(self, width: int, dropout: float) -> None:
-        super().__init__()
-        self.norm, self.lstm, self.dropout = (
-            nn.LayerNorm(width),
-            BiLSTM(width, width // 2),
-            nn.Dropout(dropout),
-        )
-        self.output = nn.Linear(width, width)
-
-    def forward(self, states: Tensor, lengths: Tensor) -> Tensor:
-        return states + self.output(self.dropout(self.lstm(self.norm(states), lengths)))
-
-
-class TransformerMixer(nn.Module):
-    """Attention over the whole song, after a convolution that supplies the order of nearby nodes."""
-
-    def __init__(self, width: int, dropout: float) -> None:
-        super().__init__()
-        self.norm, self.gate = nn.LayerNorm(width), nn.Sequential(nn.Linear(width, 2 * width), nn.GLU())
-        self.convolution = nn.Conv1d(width, width, 31, padding=15, groups=width)
-        self.output = nn.Sequential(
-            nn.LayerNorm(width), nn.GELU(), nn.Linear(width, width), nn.Dropout(dropout)
-        )
-        self.layer = nn.TransformerEncoderLayer(
-            width, HEADS, 2 * width, dropout, batch_first=True, norm_first=True
-        )
-        self.layer.self_attn.dropout = 0.0
-
-    def forward(self, states: Tensor, lengths: Tensor) -> Tensor:
-        inside = within(states, lengths)
-        states = states + self.output(
-            self.convolution((self.gate(self.norm(states)) * inside[..., None]).mT).mT
-        )
-        return self.layer(states, src_key_padding_mask=~inside)
-
-
-MIXERS = {"lstm": LSTMMixer, "transformer": TransformerMixer}
-
-
-class LinkLayer(nn.Module):
-    """Each node attends to the nodes that it is linked to, by what their edges say."""
-
-    def __init__(self, width: int, dropout: float) -> None:
-        super().__init__()
-        self.attention = nn.Linear(EDGE_WIDTH, HEADS)
-        self.value = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, EDGE_WIDTH))
-        self.update = nn.Sequential(
-            nn.Linear((2 * HEADS + 1) * EDGE_WIDTH, width),
-            nn.GELU(),
-            nn.Dropout(dropout),
-            nn.Linear(width, width),
-        )
-
-    def forward(self, states: Tensor, edges: Tensor, targets: Tensor) -> Tensor:
-        weights, values = self.attention(edges).mT.softmax(3), self.value(states)
-        rows = targets + states.shape[1] * torch.arange(len(states), device=states.device)[:, None, None]
-        linked = values.flatten(0, 1).index_select(0, rows.flatten()).view_as(edges)
-        return states + self.update(
-            torch.cat([values[:, :, None], weights @ linked, weights @ edges], 2).flatten(2)
-        )
+        return self.label_head(self.lstm(frames, lengths))
 
 
 class _Member(nn.Module):
+    """One network of a `FormLabeler`'s ensemble."""
+
     def __init__(self, labels: int, width: int, layers: int, mixer: str, dropout: float) -> None:
         super().__init__()
         self.nodes = nn.Conv1d(NODE_FEATURES, width, 3, padding=1)
@@ -133,37 +100,78 @@ class _Member(nn.Module):
         self.mixers = nn.ModuleList(MIXERS[mixer](width, dropout) for _ in range(layers))
         self.norm = nn.LayerNorm(width)
         self.label_head = nn.Linear(width, labels)
-        self.other_heads = nn.Linear(width, 2 + EMBEDDING + 4)
+        self.other_heads = nn.Linear(width, FRAMES_PER_NODE + EMBEDDING_WIDTH + PROGRESS_CLASSES)
 
-    def forward(self, graph: Graph, lengths: Tensor) -> tuple[Tensor, ...]:
-        states, edges = self.nodes(graph.nodes.mT).mT.float(), self.edges(graph.edges)
+    def forward(self, graph: Graph, node_counts: Tensor) -> Scores:
+        states = self.nodes(graph.nodes.mT).mT.float()
+        edges = self.edges(graph.edges)
         for link, mixer in zip(self.links, self.mixers, strict=True):
-            states = mixer(link(states, edges, graph.targets), lengths)
+            states = link(states, edges, graph.targets)
+            states = mixer(states, node_counts)
         states = self.norm(states)
-        boundaries, embeddings, progress = self.other_heads(states).float().split([2, EMBEDDING, 4], 2)
-        slow = self.label_head(states).float(), nn.functional.normalize(embeddings, dim=2), progress
-        labels, embeddings, progress = (output.repeat_interleave(2, 1) for output in slow)
-        return labels, boundaries.flatten(1) - 3, embeddings, progress
+
+        others = self.other_heads(states).float()
+        boundaries, embeddings, progress = others.split(
+            [FRAMES_PER_NODE, EMBEDDING_WIDTH, PROGRESS_CLASSES], 2
+        )
+        # A node gives each of its frames a boundary logit of its own, and the same of all else.
+        return Scores(
+            labels=_for_each_frame(self.label_head(states).float()),
+            boundaries=boundaries.flatten(1) + BOUNDARY_OFFSET,
+            embeddings=_for_each_frame(functional.normalize(embeddings, dim=2)),
+            progress=_for_each_frame(progress),
+        )
 
 
 class FormLabeler(nn.Module):
-    """Sees repetition: layers that pass messages between matching places, and layers that mix along time."""
+    """Sees repetition: layers that pass messages between matching places, and layers that mix along time.
+
+    Args:
+        inputs: The columns of a frame, which must be those of the "form" front end.
+        labels: How many labels there are.
+        width: The size of the hidden state, a multiple of 8.
+        layers: How many times link and mixer layers alternate.
+        mixer: What mixes along time.
+        members: The size of the ensemble.
+        dropout: The share of units dropped in training.
+    """
 
     def __init__(
-        self, labels: int, width: int, layers: int, mixer: str, dropout: float, members: int = 1
+        self,
+        inputs: int,
+        labels: int,
+        width: int = 64,
+        layers: int = 2,
+        mixer: Literal["lstm", "transformer"] = "lstm",
+        members: int = 1,
+        dropout: float = 0.15,
     ) -> None:
         super().__init__()
-        if mixer not in MIXERS or width % (2 * HEADS):
-            raise SonoformError(
-                f"the mixer must be one of {', '.join(MIXERS)}, and the width a multiple of 8"
-            )
+        if inputs != FORM_COLUMNS:
+            raise SonoformError("FormLabeler reads only the form front end; choose another model.network")
+        if width < 1 or width % (2 * HEADS):
+            raise SonoformError(f"the width must be a multiple of {2 * HEADS}, not {width}")
+        if layers < 1 or members < 1 or not 0 <= dropout < 1:
+            raise SonoformError("layers and members must be 1 or more, and dropout from 0 to under 1")
         self.members = nn.ModuleList(_Member(labels, width, layers, mixer, dropout) for _ in range(members))
 
     def forward(self, frames: Tensor, lengths: Tensor) -> Scores:
+        """Map (batch, frames, inputs), with (batch,) lengths, to scores with an axis of members."""
         graph = build_graph(frames, lengths)
-        outputs = zip(*(member(graph, (lengths + 1) // 2) for member in self.members), strict=True)
-        return Scores(*(_fit_length(torch.stack(output), frames.shape[1]) for output in outputs))
+        node_counts = (lengths + FRAMES_PER_NODE - 1) // FRAMES_PER_NODE
+        by_member = [member(graph, node_counts) for member in self.members]
+        by_head = zip(*by_member, strict=True)
+        return Scores._make(_fit_length(torch.stack(head), frames.shape[1]) for head in by_head)
 
 
-def build_network(front_end: str, labels: int, settings: dict[str, Any]) -> nn.Module:
-    return MelLabeler(labels, settings["width"]) if front_end == "mel" else FormLabeler(labels, **settings)
+def _for_each_frame(by_node: Tensor) -> Tensor:
+    return by_node.repeat_interleave(FRAMES_PER_NODE, dim=1)
+
+
+def _fit_length(scores: Tensor, frames: int) -> Tensor:
+    """Cut or pad the time axis of (members, batch, time, ...), which the graph rounds in its own way."""
+    later_axes = (0, 0) * (scores.dim() - 3)
+    return functional.pad(scores, (*later_axes, 0, frames - scores.shape[2]))
+
+
+NETWORKS = {"FormLabeler": FormLabeler, "MelLabeler": MelLabeler}

@@ -1,109 +1,169 @@
-"""Scores of estimated sections against an annotation, by mir_eval's conventions.
+"""Scores of estimated sections against a reference annotation. Times are in seconds.
 
-Trimmed boundary scores leave out the start and the end, which cost nothing to find. Accuracy counts only the
-time that is annotated. A score whose denominator is empty is 0.
+Boundary and pairwise scores are mir_eval's. Trimmed boundary scores leave out the start and the end, which
+cost nothing to find. Pairwise F compares groups, so it reads the reference's own words, and never the labels
+onto which they were mapped. Accuracy counts the time that is annotated with a word that we can place.
 """
 
+import math
+import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from sonoform.results import Section, Span
+from sonoform.sections.labels import Annotated, plain
 
-GRID = 0.1
 SCORES = ("accuracy", "hr05", "hr3", "pairwise", "hr05_untrimmed", "hr3_untrimmed")
+WINDOWS = {"hr05": 0.5, "hr3": 3.0}  # seconds within which a boundary is a hit
+GRID = 0.1  # seconds between the instants at which labels are compared
+MOST_PAIRWISE_FRAMES = 12_000  # mir_eval holds every pair of frames, so past 20 minutes its grid is widened
+MILLISECONDS = 1000
+CONFIDENCE_BANDS = 5
 
 
-def _spans_at(spans: Sequence[Span], times: np.ndarray) -> np.ndarray:
-    """Each time's span: -1 before the first, and `len(spans)` in a gap or after the last."""
-    index = np.searchsorted([span.start for span in spans], times, side="right") - 1
-    return np.where((index >= 0) & (times > np.array([span.end for span in spans])[index]), len(spans), index)
+def reaching(estimate: Sequence[Span], end: float) -> list[Span]:
+    """Return an estimate as it is scored and as a `.lab` file holds it.
+
+    Args:
+        estimate: Sections in order.
+        end: Where the reference ends. mir_eval would count a shortfall of even 1 ms as one more section.
+
+    Returns:
+        The sections with times to the millisecond, the last lasting to `end` at least.
+    """
+    spans = [replace(span, start=round(span.start, 3), end=round(span.end, 3)) for span in estimate]
+    if spans[-1].end < end:
+        spans[-1] = replace(spans[-1], end=math.ceil(end * MILLISECONDS) / MILLISECONDS)
+    return spans
 
 
-def _grid(truth: Sequence[Span]) -> np.ndarray:
-    return np.arange(max(1, int(truth[-1].end / GRID)), dtype=np.float32) * GRID
+def _span_indices(spans: Sequence[Span], times: np.ndarray) -> np.ndarray:
+    """The index of the span at each time, or -1 where there is none."""
+    starts = np.array([span.start for span in spans])
+    ends = np.array([span.end for span in spans])
+    indices = np.searchsorted(starts, times, side="right") - 1
+    return np.where(times <= ends[indices], indices, -1)
 
 
-def _labels_at(spans: Sequence[Span], times: np.ndarray) -> np.ndarray:
-    return np.array([*(span.label for span in spans), " after", " before"])[_spans_at(spans, times)]
+def _scored_frames(truth: Sequence[Span], estimate: Sequence[Span]) -> tuple[np.ndarray, np.ndarray]:
+    """For each instant that accuracy counts, the index of its true span and of its estimated one."""
+    end = truth[-1].end
+    times = np.arange(max(1, int(end / GRID)), dtype=np.float32) * GRID
+    true_indices = _span_indices(truth, times)
+    known = [index for index, span in enumerate(truth) if not isinstance(span, Annotated) or span.is_known]
+    counted = np.isin(true_indices, known)
+    return true_indices[counted], _span_indices(reaching(estimate, end), times[counted])
 
 
 def frame_labels(truth: Sequence[Span], estimate: Sequence[Span]) -> tuple[np.ndarray, np.ndarray]:
-    """Both labellings on a grid of 0.1 s, wherever the annotation says something."""
-    times = _grid(truth)
-    times = times[np.isin(_spans_at(truth, times), range(len(truth)))]
-    return _labels_at(truth, times), _labels_at(_reaching(estimate, truth[-1].end), times)
+    """Sample both labellings every 0.1 s, wherever accuracy counts.
 
+    Args:
+        truth: The reference's sections, in order.
+        estimate: The estimated sections, in order.
 
-def _reaching(estimate: Sequence[Span], end: float) -> list[Span]:
-    return [*estimate[:-1], replace(estimate[-1], end=max(estimate[-1].end, end))]
-
-
-def boundary_f(truth: np.ndarray, estimate: np.ndarray, window: float) -> float:
-    """F of the largest one-to-one matching of sorted times. On a line, matching greedily finds it."""
-    hits = next_guess = 0
-    for time in truth:
-        while next_guess < len(estimate) and estimate[next_guess] + window < time:
-            next_guess += 1
-        if next_guess < len(estimate) and estimate[next_guess] - window <= time:
-            hits, next_guess = hits + 1, next_guess + 1
-    return 2 * hits / max(len(truth) + len(estimate), 1)
-
-
-def pairwise_f(truth: np.ndarray, estimate: np.ndarray) -> float:
-    """F over pairs of frames that share a label."""
-    rows, columns = (np.unique(labels, return_inverse=True)[1] for labels in (truth, estimate))
-    sizes = np.bincount(rows * (columns.max() + 1) + columns), np.bincount(rows), np.bincount(columns)
-    both, true, estimated = (int(size @ (size - 1)) for size in sizes)
-    return 2 * both / max(true + estimated, 1)
+    Returns:
+        The true and the estimated labels, each (frames,). The latter is "" where the estimate has a gap.
+    """
+    true_indices, estimated_indices = _scored_frames(truth, estimate)
+    true_labels = np.array([span.label for span in truth])
+    estimated_labels = np.array([*(span.label for span in estimate), ""])
+    return true_labels[true_indices], estimated_labels[estimated_indices]
 
 
 def structure_scores(truth: Sequence[Span], estimate: Sequence[Span]) -> dict[str, float]:
-    """Boundary and pairwise scores, as `mir_eval.segment.evaluate` gives them."""
-    end, grid = truth[-1].end, _grid(truth)
-    true_times, times = (
-        np.unique(
-            np.clip([0, end, *(time for span in spans for time in (span.start, span.end))], 0, end).round(5)
-        )
-        for spans in (truth, estimate)
-    )
-    scores = {"pairwise": pairwise_f(_labels_at(truth, grid), _labels_at(estimate, grid))}
-    for name, window in (("hr05", 0.5), ("hr3", 3.0)):
-        scores[name] = boundary_f(true_times[1:-1], times[1:-1], window)
-        scores[f"{name}_untrimmed"] = boundary_f(true_times, times, window)
+    """Score boundaries and groups, as `mir_eval.segment.evaluate` does.
+
+    Args:
+        truth: The reference's sections, in order.
+        estimate: The estimated sections, in order.
+
+    Returns:
+        Each of `SCORES` but accuracy, from 0 to 1. A score with nothing to count is 0.
+    """
+    import mir_eval  # here, because it takes a second to import
+
+    end = truth[-1].end
+
+    def from_start_to_end(spans: Sequence[Span]) -> tuple[np.ndarray, list[str]]:
+        spans = [span for span in spans if span.start < end]
+        intervals = np.array([(span.start, span.end) for span in spans], float)
+        words = [plain(span.word if isinstance(span, Annotated) else span.label) for span in spans]
+        return mir_eval.util.adjust_intervals(intervals, words, t_min=0.0, t_max=end)
+
+    true_intervals, true_words = from_start_to_end(truth)
+    intervals, words = from_start_to_end(estimate)
+    grid = max(GRID, end / MOST_PAIRWISE_FRAMES)
+    scores = {}
+    with warnings.catch_warnings(action="ignore"):  # of a song of one section, which has no inner boundary
+        _, _, pairwise = mir_eval.segment.pairwise(true_intervals, true_words, intervals, words, grid)
+        scores["pairwise"] = float(np.nan_to_num(pairwise))
+        for name, window in WINDOWS.items():
+            _, _, trimmed = mir_eval.segment.detection(true_intervals, intervals, window, trim=True)
+            _, _, untrimmed = mir_eval.segment.detection(true_intervals, intervals, window)
+            scores[name] = float(trimmed)
+            scores[f"{name}_untrimmed"] = float(untrimmed)
     return scores
 
 
 def score_song(truth: Sequence[Span], estimate: Sequence[Span]) -> dict[str, float]:
-    """Every one of `SCORES`, with the estimate ended exactly where the annotation ends."""
-    scores = structure_scores(truth, _reaching(estimate, truth[-1].end))
-    scores["accuracy"] = float(np.equal(*frame_labels(truth, estimate)).mean())
-    return {name: scores[name] for name in SCORES}
+    """Score one song, with the estimate ended where the reference ends.
+
+    Args:
+        truth: The reference's sections, in order.
+        estimate: The estimated sections, in order.
+
+    Returns:
+        Each of `SCORES`, from 0 to 1. There is no accuracy if no word of the reference is known.
+    """
+    scores = structure_scores(truth, reaching(estimate, truth[-1].end))
+    true_labels, estimated_labels = frame_labels(truth, estimate)
+    if len(true_labels):
+        scores["accuracy"] = float(np.mean(true_labels == estimated_labels))
+    return {name: scores[name] for name in SCORES if name in scores}
 
 
 def mean_scores(songs: Sequence[dict[str, float]]) -> dict[str, float]:
-    return {name: float(np.mean([song[name] for song in songs])) for name in songs[0]}
+    """Average each score over those of `songs`, as `score_song` gives them, that have it."""
+    means = {}
+    for name in SCORES:
+        values = [song[name] for song in songs if name in song]
+        if values:
+            means[name] = float(np.mean(values))
+    return means
 
 
 def calibration(songs: Sequence[tuple[Sequence[Span], Sequence[Section]]]) -> tuple[float, list[dict]]:
-    """Whether confidence matches the share of time that is labelled right, for (truth, estimate) pairs.
+    """Measure whether confidence matches the share of time that is labelled rightly.
 
-    Returns the expected calibration error over five bands of confidence, and a row for each band.
+    Args:
+        songs: Each song's reference and estimate.
+
+    Returns:
+        The expected calibration error over five bands of confidence, and for each band that occurs a row
+        of its mean "confidence", the share of it that is "right", and its "share" of all the time.
     """
-    confidence, right = [], []
+    confidences = []
+    hits = []
     for truth, estimate in songs:
-        numbered = [Span(section.start, section.end, str(i)) for i, section in enumerate(estimate)]
-        confidence.append([estimate[int(i)].confidence for i in frame_labels(truth, numbered)[1]])
-        right.append(np.equal(*frame_labels(truth, estimate)))
-    claimed, earned = np.concatenate(confidence), np.concatenate(right)
-    bands = np.minimum(5 * claimed, 4).astype(int)
-    rows = [
-        {
-            "confidence": float(claimed[band].mean()),
-            "right": float(earned[band].mean()),
-            "share": float(band.mean()),
-        }
-        for band in bands == np.unique(bands)[:, None]
-    ]
-    return sum(row["share"] * abs(row["confidence"] - row["right"]) for row in rows), rows
+        _, estimated_indices = _scored_frames(truth, estimate)
+        confidences.append(np.array([section.confidence for section in estimate])[estimated_indices])
+        hits.append(np.equal(*frame_labels(truth, estimate)))
+    confidence = np.concatenate(confidences)
+    right = np.concatenate(hits)
+
+    bands = np.minimum((CONFIDENCE_BANDS * confidence).astype(int), CONFIDENCE_BANDS - 1)
+    rows = []
+    for band in np.unique(bands):
+        inside = bands == band
+        rows.append(
+            {
+                "confidence": float(confidence[inside].mean()),
+                "right": float(right[inside].mean()),
+                "share": float(inside.mean()),
+            }
+        )
+    error = sum(row["share"] * abs(row["confidence"] - row["right"]) for row in rows)
+    return error, rows

@@ -12,20 +12,21 @@ from sonoform.captions import RATE
 from sonoform.captions.analysis import Captioner
 from sonoform.datamodules.sounds.demo import demo_sound
 from sonoform.errors import SonoformError
-from sonoform.lightning_modules.captioner.module import CaptionerModule
+from sonoform.lightning_modules.captioner.reference import ReferenceModule
+from sonoform.lightning_modules.captioner.timed import TimedModule
 from sonoform.lightning_modules.runner.experiment import Experiment, train
 from tests.media import save_audio
 
 TINY = {
     "trainer": {"max_epochs": 2, "logger": False, "accelerator": "cpu", "precision": "32-true"},
     "data": {"train_size": 8, "validation_size": 5, "test_size": 4, "batch_size": 4, "workers": 0},
-    "model": {"hidden": 16, "identify_epochs": 1, "views": 1, "encoders": ["texture"]},
     "evaluation": {"condition_size": 1, "examples": 1},
 }
 
 
 def arguments(runs, config, *more):
     tiny = [f"--{part}.{key}={value}" for part, keys in TINY.items() for key, value in keys.items()]
+    tiny.append("--model.hidden=16" if config == "reference" else "--model.views=1")
     return ["--data=demo", "--data.classes=[beep,drum]", f"--config={config}", f"--runs={runs}", *tiny, *more]
 
 
@@ -33,11 +34,11 @@ def weights(run):
     return torch.load(run.last, weights_only=True)["state_dict"]
 
 
-@pytest.mark.parametrize("config", ["reference", "timed"])
-def test_a_broken_run_resumes_to_the_same_weights(tmp_path, monkeypatch, config):
+@pytest.mark.parametrize(("config", "module"), [("reference", ReferenceModule), ("timed", TimedModule)])
+def test_a_broken_run_resumes_to_the_same_weights(tmp_path, monkeypatch, config, module):
     whole = train("captioner", arguments(tmp_path / "whole", config))
     broken = arguments(tmp_path / "broken", config, "--data.workers=1")
-    step = CaptionerModule.training_step
+    step = module.training_step
 
     def failing(self, batch):
         if self.global_step == 3:
@@ -45,7 +46,7 @@ def test_a_broken_run_resumes_to_the_same_weights(tmp_path, monkeypatch, config)
         return step(self, batch)
 
     with monkeypatch.context() as patch, pytest.raises(MemoryError):
-        patch.setattr(CaptionerModule, "training_step", failing)
+        patch.setattr(module, "training_step", failing)
         train("captioner", broken)
     resumed = train("captioner", broken)
     torch.testing.assert_close(weights(resumed), weights(whole), rtol=0, atol=0)
@@ -60,7 +61,8 @@ def test_mixed_precision_trains(tmp_path, monkeypatch, config):
     monkeypatch.setattr(torch.backends.mkldnn, "enabled", False)  # it has no bf16 LSTM for many CPUs
     half = ["--trainer.precision=bf16-mixed", "--trainer.max_epochs=1", "--evaluation.condition_size=0"]
     small = ["--data.seconds=2", "--data.train_size=4", "--data.validation_size=1", "--data.test_size=1"]
-    pretrained = ["--model.cnn=timm/resnet18.a1_in1k", "--model.identify_epochs=0", "--data.batch_size=2"]
+    small.append("--data.batch_size=2")
+    pretrained = ["--model.cnn=timm/resnet18.a1_in1k"] if config == "reference" else []
     run = train("captioner", arguments(tmp_path, config, *half, *small, *pretrained))
     assert all(tensor.isfinite().all() for tensor in weights(run).values())
     moments = torch.load(run.last, weights_only=True)["optimizer_states"][0]["state"].values()

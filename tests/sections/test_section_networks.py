@@ -6,7 +6,8 @@ from sonoform.datamodules.songs.singing import sing
 from sonoform.datamodules.songs.sources.demo import demo_audio
 from sonoform.sections import repetition
 from sonoform.sections.features import CHROMA, FORM_COLUMNS, VOICE, average_frames, form_features
-from sonoform.sections.networks import BiLSTM, FormLabeler, MelLabeler
+from sonoform.sections.layers import BiLSTM
+from sonoform.sections.networks import FormLabeler, MelLabeler, run_network
 from sonoform.sections.spectra import RATE, compute_spectra
 
 
@@ -17,17 +18,17 @@ def random_frames(*shape):
 @pytest.mark.parametrize(
     ("network", "columns"),
     [
-        (lambda: MelLabeler(3, 8), 128),
-        (lambda: FormLabeler(3, 16, 2, "lstm", 0.1, members=2), FORM_COLUMNS),
-        (lambda: FormLabeler(3, 16, 2, "transformer", 0.1), FORM_COLUMNS),
+        (lambda: MelLabeler(128, 3, 8), 128),
+        (lambda: FormLabeler(FORM_COLUMNS, 3, 16, 2, "lstm", 0.1, members=2), FORM_COLUMNS),
+        (lambda: FormLabeler(FORM_COLUMNS, 3, 16, 2, "transformer", 0.1), FORM_COLUMNS),
     ],
 )
 @torch.no_grad()
 def test_padding_and_neighbours_in_a_batch_change_nothing(network, columns):
     network, frames, lengths = network().eval(), random_frames(3, 320, columns), torch.tensor([301, 77, 1])
-    together = network(frames, lengths)
+    together = run_network(network, frames, lengths, labels=3)
     for song, length in enumerate(lengths):
-        alone = network(frames[song : song + 1, :length], length[None])
+        alone = run_network(network, frames[song : song + 1, :length], length[None], labels=3)
         for one, many in zip(alone, together, strict=True):
             if one is not None:
                 torch.testing.assert_close(one[:, 0], many[:, song, :length], atol=1e-4, rtol=1e-4)

@@ -1,14 +1,12 @@
 # Sized for a CPU. Stack `gpu` on it for the paper's amount of data.
 trainer:
   max_epochs: 8
-data:
-  train_size: 2000
-  validation_size: 200
-  test_size: 300
-  batch_size: 8
-model:
-  cnn: null
-  hidden: 128
-  views: 8
-evaluation:
-  condition_size: 100
+when:
+  MixtureData:
+    data: {train_size: 2000, validation_size: 200, test_size: 300, batch_size: 8}
+  CaptionEvaluation:
+    evaluation: {condition_size: 100}
+  ReferenceModule:
+    model: {cnn: null, hidden: 128}
+  TimedModule:
+    model: {views: 8}

@@ -1,18 +1,12 @@
 # About three minutes on two cores, with nothing to download.
 trainer:
   max_epochs: 8
-data:
-  scene: tidy
-  train_size: 2000
-  validation_size: 100
-  test_size: 500
-  batch_size: 16
-model:
-  cnn: null
-  hidden: 128
-  identify_epochs: 1
-  learning_rate: 0.005
-  encoders: [texture]
-  views: 4
-evaluation:
-  condition_size: 50
+when:
+  MixtureData:
+    data: {scene: tidy, train_size: 2000, validation_size: 100, test_size: 500, batch_size: 16}
+  CaptionEvaluation:
+    evaluation: {condition_size: 50}
+  ReferenceModule:
+    model: {cnn: null, hidden: 128, identify_epochs: 1, learning_rate: 0.005}
+  TimedModule:
+    model: {encoders: [texture], views: 4, learning_rate: 0.005}

@@ -1,9 +1,10 @@
 """McGill Billboard: sections of real chart recordings, which come as chroma and not as audio."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,82 +14,132 @@ from sonoform.errors import SonoformError
 from sonoform.files import digest, file_digest
 from sonoform.results import Span
 
-SECTIONS, CHROMA = "salami_chords.txt", "bothchroma.csv"
+SECTIONS = "salami_chords.txt"
+CHROMA = "bothchroma.csv"
+CHROMA_COLUMNS = 24
+IDENTITY_DIGITS = 12
+MOST_NAMED = 5  # missing files in a message
+
+
+class _Line(NamedTuple):
+    time: float
+    text: str
+
+
+class _Opening(NamedTuple):
+    """The start of a section."""
+
+    time: float
+    function: str
+    letter: str | None
 
 
 def read_chroma(path: Path) -> tuple[np.ndarray, float]:
-    """Bass and treble chroma, (rows, 24), and the seconds between rows."""
+    """Read a song's `bothchroma.csv` at `path`.
+
+    Returns:
+        Bass and treble chroma, (rows, 24), and the seconds between rows.
+    """
     try:
+        columns = range(1, 2 + CHROMA_COLUMNS)  # after the file's name: the time, then the chroma
         table = np.loadtxt(
-            path,
-            np.float32,
-            delimiter=",",
-            quotechar='"',
-            usecols=range(1, 26),
-            encoding="utf-8-sig",
-            ndmin=2,
+            path, np.float32, delimiter=",", quotechar='"', usecols=columns, encoding="utf-8-sig", ndmin=2
         )
-        return table[:, 1:], float(table[-1, 0] - table[0, 0]) / (len(table) - 1)
+        times = table[:, 0]
+        return table[:, 1:], float(times[-1] - times[0]) / (len(times) - 1)
     except (ValueError, IndexError, ZeroDivisionError) as error:
         raise SonoformError(
-            f"{path}: not a table of a name, a time and 24 chroma values ({error})"
+            f"{path}: not a table of a name, a time and {CHROMA_COLUMNS} chroma values ({error})"
         ) from error
 
 
 def _lead_artist(credit: str) -> str:
     """One spelling for an artist alone, with a band and with guests."""
-    lead = re.split(r",| & | and | with | feat", credit.casefold())[0].strip().removeprefix("the ")
-    return re.sub(r"\W", "", lead)
+    lead = re.split(r",| & | and | with | feat", credit.casefold())[0]
+    return re.sub(r"\W", "", lead.strip().removeprefix("the "))
+
+
+def _read_lines(path: Path) -> tuple[dict[str, str], list[_Line]]:
+    """An annotation's headings, such as its title, and its timed lines."""
+    headings = {}
+    lines = []
+    for number, line in enumerate(path.read_text(encoding="utf-8-sig").splitlines(), 1):
+        if heading := re.match(r"#\s*(\w+):(.*)", line):
+            headings[heading[1].lower()] = heading[2].strip()
+        elif timed := re.match(r"\s*(\d+\.?\d*(?:[eE][-+]?\d+)?)\s+(.*\S)", line):
+            lines.append(_Line(float(timed[1]), timed[2]))
+        elif line.strip() and not line.startswith("#"):
+            raise SonoformError(f"{path}:{number}: expected a time and then a section or chords")
+    return headings, lines
+
+
+def _openings(lines: Sequence[_Line]) -> Iterator[_Opening]:
+    for line in lines[:-1]:  # the last line is the end
+        # Before the first bar come a letter for the music and a word for its function. Both are optional.
+        before_chords = line.text.partition("|")[0]
+        words = [word.strip() for word in before_chords.split(",") if word.strip()]
+        letter = None
+        if words and re.fullmatch(r"[A-Z]'*", words[0]):
+            letter = words.pop(0).rstrip("'")
+        if letter or words:
+            yield _Opening(line.time, words[0] if words else "other", letter)
+
+
+def _singing(lines: Sequence[_Line]) -> Iterator[tuple[float, float]]:
+    """The lines from each that has "(voice" to the next that has "voice)"."""
+    is_singing = False
+    for line, following in pairwise(lines):
+        if re.search(r"\((voice|vocal)", line.text):
+            is_singing = True
+        if is_singing:
+            yield line.time, following.time
+        if re.search(r"(voice|vocals?)\)", line.text):
+            is_singing = False
 
 
 def _read_song(path: Path, chroma: Path, labels: Sequence[str]) -> Song:
-    about, lines = {}, []
-    for number, line in enumerate(path.read_text(encoding="utf-8-sig").splitlines(), 1):
-        if heading := re.match(r"#\s*(\w+):(.*)", line):
-            about[heading[1].lower()] = heading[2].strip()
-        elif timed := re.match(r"\s*(\d+\.?\d*(?:[eE][-+]?\d+)?)\s+(.*\S)", line):
-            lines.append((float(timed[1]), timed[2]))
-        elif line.strip() and not line.startswith("#"):
-            raise SonoformError(f"{path}:{number}: expected a time and then a section or chords")
-
-    openings, singing, voice = [], [], False
-    for (start, text), (end, _) in pairwise(lines):
-        # Before the first bar come a letter for the music and a word for its function. Both are optional.
-        words = [word.strip() for word in text.partition("|")[0].split(",") if word.strip()]
-        letter = words.pop(0).rstrip("'") if words and re.fullmatch(r"[A-Z]'*", words[0]) else None
-        if letter or words:
-            openings.append((start, words[0] if words else "other", letter))
-        voice = voice or bool(re.search(r"\((voice|vocal)", text))
-        if voice:
-            singing.append((start, end))
-        voice = voice and not re.search(r"(voice|vocals?)\)", text)
+    headings, lines = _read_lines(path)
+    openings = list(_openings(lines))
     if not openings:
         raise SonoformError(f"{path}: no sections")
-    ends = [start for start, _, _ in openings[1:]] + [lines[-1][0]]
+    ends = [opening.time for opening in openings[1:]] + [lines[-1].time]
     sections = tuple(
-        as_section(Span(start, end, function), labels, letter)
-        for (start, function, letter), end in zip(openings, ends, strict=True)
-        if end > start
+        as_section(Span(opening.time, end, opening.function), labels, opening.letter)
+        for opening, end in zip(openings, ends, strict=True)
+        if end > opening.time
     )
-    artist = _lead_artist(about.get("artist", path.parent.name))
-    identity = digest(artist, about.get("title", "").casefold())[:12]
+    artist = _lead_artist(headings.get("artist", path.parent.name))
     return Song(
-        path.parent.name, "billboard", artist, identity, file_digest(chroma), chroma, sections, tuple(singing)
+        id=path.parent.name,
+        source="billboard",
+        artist=artist,
+        identity=digest(artist, headings.get("title", "").casefold())[:IDENTITY_DIGITS],
+        content=file_digest(chroma),
+        sound=chroma,
+        sections=sections,
+        singing=tuple(_singing(lines)),
     )
 
 
 def read_billboard(root: Path | None, labels: Sequence[str]) -> list[Song]:
-    """Every song under `root`. Its two files may be in separate trees, as the official archives unpack."""
+    """Read every song under a folder.
+
+    Args:
+        root: The folder. A song's two files may be in separate trees, as the official archives unpack.
+        labels: The label set into which the sections are put.
+
+    Raises:
+        SonoformError: If there are no songs, or one lacks a file.
+    """
     files = list(files_under(root)) if root and root.is_dir() else []
-    found = {
-        name: {path.parent.name: path for path in files if path.name.lower() == name}
-        for name in (SECTIONS, CHROMA)
-    }
-    if not found[SECTIONS]:
+    annotations = {path.parent.name: path for path in files if path.name.lower() == SECTIONS}
+    chromas = {path.parent.name: path for path in files if path.name.lower() == CHROMA}
+    if not annotations:
         raise SonoformError(
             f"{root or 'billboard'}: the root must be a folder with songs such as 0003/{SECTIONS}"
         )
-    for name, other in ((CHROMA, SECTIONS), (SECTIONS, CHROMA)):
-        if missing := sorted(found[other].keys() - found[name].keys()):
-            raise SonoformError(f"{root}: missing {', '.join(f'{song}/{name}' for song in missing[:5])}")
-    return [_read_song(path, found[CHROMA][song], labels) for song, path in sorted(found[SECTIONS].items())]
+    missing = [f"{song}/{CHROMA}" for song in sorted(annotations.keys() - chromas)]
+    missing += [f"{song}/{SECTIONS}" for song in sorted(chromas.keys() - annotations)]
+    if missing:
+        raise SonoformError(f"{root}: missing {', '.join(missing[:MOST_NAMED])}")
+    return [_read_song(path, chromas[song], labels) for song, path in sorted(annotations.items())]

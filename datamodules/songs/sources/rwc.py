@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
@@ -16,6 +16,7 @@ from sonoform.datamodules.songs import midi
 from sonoform.datamodules.songs.corpus import Song, as_section, mono_blocks
 from sonoform.errors import SonoformError
 from sonoform.files import cache_dir, file_digest
+from sonoform.results import Span
 from sonoform.sections.labels import SEVEN
 
 ANNOTATIONS = [
@@ -23,14 +24,20 @@ ANNOTATIONS = [
     "https://github.com/rwc-music/rwc-annotations-archive/archive/994499597853664890b517711f97df9f47c0358a.zip",
 ]
 RECORDINGS = "https://zenodo.org/records/18656623/files/RWC-P.zip", "md5:960a11a2d7fb603ad0dae8428f53d4f0"
+SECTIONS_ENDING = r"\.chorus\.txt"
+SINGING_ENDING = r"\.voca_inst\.txt"
+SINGERS = "mfg"  # the first letters of male, female and group
+MOST_NAMED = 5  # missing files in a message
 SUNG_SHARE = 0.25  # a bridge with less singing is an instrumental interlude
 
 
 def rwc_home() -> Path:
+    """Return the folder into which RWC is downloaded."""
     return cache_dir() / "rwc"
 
 
 def download_rwc(recordings: bool = True) -> None:
+    """Download the annotations and the MIDI, and if `recordings` the 4 GB of audio too."""
     for url in ANNOTATIONS:  # a commit's hash fixes the content; GitHub does not fix the archive's bytes
         download(url, None, rwc_home())
     if recordings:
@@ -38,16 +45,21 @@ def download_rwc(recordings: bool = True) -> None:
         (rwc_home() / "complete").touch()
 
 
-def _numbered(files: list[Path], pattern: str) -> dict[int, Path]:
-    matches = (
-        (re.fullmatch(rf"(?:rm-|rwc[_-])p(\d{{3}}){pattern}", path.name.lower()), path) for path in files
-    )
-    return {int(match[1]): path for match, path in matches if match}
+def _by_number(files: list[Path], ending: str) -> dict[int, Path]:
+    """The files named like RM-P001 or RWC_P001, followed by the pattern `ending`, by their song's number."""
+    found = {}
+    for path in files:
+        if match := re.fullmatch(rf"(?:rm-|rwc[_-])p(\d{{3}}){ending}", path.name.lower()):
+            found[int(match[1])] = path
+    return found
 
 
 def _metadata(files: list[Path]) -> dict[int, dict[str, str]]:
+    """Each popular song's row of `metadata.csv`, by its number."""
     rows = {}
-    for path in (path for path in files if path.name.lower() == "metadata.csv"):
+    for path in files:
+        if path.name.lower() != "metadata.csv":
+            continue
         lines = path.read_text(encoding="utf-8-sig").splitlines()
         for row in csv.DictReader(lines, delimiter=";"):
             if row.get("CollID") == "P":
@@ -58,71 +70,100 @@ def _metadata(files: list[Path]) -> dict[int, dict[str, str]]:
 def _recordings(files: list[Path], metadata: dict[int, dict[str, str]]) -> dict[int, Path]:
     """Audio by song number: named for it, or ripped from the CDs into a folder for each disc."""
     audio = [path for path in files if path.suffix.lower() in AUDIO_SUFFIXES]
-    if named := _numbered(audio, r"\.\w+"):
+    if named := _by_number(audio, r"\.\w+"):
         return named
     numbers = {(int(row["CDNo"]), int(row["TrackNo"])): number for number, row in metadata.items()}
     found = {}
     for path in audio:
-        discs, tracks = re.findall(r"\d+", path.parent.name), re.findall(r"\d+", path.stem)
+        discs = re.findall(r"\d+", path.parent.name)
+        tracks = re.findall(r"\d+", path.stem)
         if discs and tracks and (number := numbers.get((int(discs[-1]), int(tracks[0])))):
             found[number] = path
     return found
 
 
-def _singing(path: Path | None) -> tuple[tuple[float, float], ...]:
-    rows = [line.split() for line in path.read_text().splitlines() if line.strip()] if path else []
-    pairs = pairwise(rows)
-    return tuple((float(row[0]), float(after[0])) for row, after in pairs if row[1][0] in "mfg")
+def _read_singing(path: Path) -> tuple[tuple[float, float], ...]:
+    """The stretches of a VOCA_INST file in which someone sings. Each line is a time and who starts then."""
+    rows = [line.split() for line in path.read_text(encoding="utf-8-sig").splitlines() if line.strip()]
+    try:
+        return tuple(
+            (float(row[0]), float(after[0])) for row, after in pairwise(rows) if row[1][0] in SINGERS
+        )
+    except (ValueError, IndexError) as error:
+        raise SonoformError(f"{path}: each line should hold a time and who sings or plays") from error
 
 
-def _rendered_blocks(path: Path, font: Path) -> Iterator[np.ndarray]:
-    return mono_blocks(midi.render(path, font))
+def _is_sung(span: Span, singing: Sequence[tuple[float, float]]) -> bool:
+    seconds = sum(max(0, min(end, span.end) - max(start, span.start)) for start, end in singing)
+    return seconds > SUNG_SHARE * (span.end - span.start)
+
+
+def _refuse_missing(root: Path, names: list[str]) -> None:
+    if names:
+        more = f" and {len(names) - MOST_NAMED} more" if len(names) > MOST_NAMED else ""
+        raise SonoformError(f"{root}: missing {', '.join(names[:MOST_NAMED])}{more}")
+
+
+def _blocks(file: Callable[[], Path]) -> Iterator[np.ndarray]:
+    return mono_blocks(file())
 
 
 def read_rwc(root: Path | None, labels: Sequence[str], font: Path | None = None) -> list[Song]:
-    """Every annotated song under `root`, however it is laid out: the recordings, or with a `font`, the MIDI.
+    """Read every annotated song under a folder, however it is laid out.
 
-    A root that has only audio gets its annotations from the download folder.
+    Args:
+        root: By default the download folder. One that has only audio gets its annotations from there.
+        labels: The label set into which the sections are put.
+        font: A sound font in which to render the MIDI, in place of the recordings.
+
+    Raises:
+        SonoformError: If a song lacks its sound or one of its annotations.
     """
-    source, root = "rwc-midi" if font else "rwc", root or rwc_home()
-    own = list(files_under(root)) if root.is_dir() else []
-    files = (
-        own
-        if _numbered(own, r"\.chorus\.txt") or not rwc_home().is_dir()
-        else [*files_under(rwc_home()), *own]
-    )
-    annotations, vocals = _numbered(files, r"\.chorus\.txt"), _numbered(files, r"\.voca_inst\.txt")
+    source = "rwc-midi" if font else "rwc"
+    root = root or rwc_home()
+    own_files = list(files_under(root)) if root.is_dir() else []
+    files = own_files
+    if not _by_number(own_files, SECTIONS_ENDING) and rwc_home().is_dir():
+        files = [*files_under(rwc_home()), *own_files]
+    annotations = _by_number(files, SECTIONS_ENDING)
     if not annotations:
+        or_else = "" if font else ", or `sonoform download rwc-midi` if you have the audio"
         raise SonoformError(
-            f"{root}: no RWC annotations such as RM-P001.CHORUS.TXT; try `sonoform download {source}`"
-            + ("" if font else ", or `sonoform download rwc-midi` if you have the audio")
+            f"{root}: no RWC annotations such as RM-P001.CHORUS.TXT; "
+            f"try `sonoform download {source}`{or_else}"
         )
-    metadata = _metadata(files)
-    sounds = _numbered(own, r"\.midi?") if font else _recordings(own, metadata)
-    if missing := [
-        f"RWC_P{n:03}.{'mid' if font else 'wav'}" for n in sorted(annotations.keys() - sounds.keys())
-    ]:
-        more = f" and {len(missing) - 5} more" if len(missing) > 5 else ""
-        raise SonoformError(f"{root}: missing {', '.join(missing[:5])}{more}")
-    if missing := [f"RM-P{n:03}.CHORUS.TXT" for n in sorted(sounds.keys() - annotations.keys())]:
-        raise SonoformError(f"{root}: missing {', '.join(missing[:5])}")
 
-    if tuple(labels) == SEVEN and (
-        missing := [f"RM-P{n:03}.VOCA_INST.TXT" for n in annotations if n not in vocals]
-    ):
+    vocals = _by_number(files, SINGING_ENDING)
+    metadata = _metadata(files)
+    sounds = _by_number(own_files, r"\.midi?") if font else _recordings(own_files, metadata)
+    suffix = "mid" if font else "wav"
+    _refuse_missing(root, [f"RWC_P{number:03}.{suffix}" for number in sorted(annotations.keys() - sounds)])
+    _refuse_missing(root, [f"RM-P{number:03}.CHORUS.TXT" for number in sorted(sounds.keys() - annotations)])
+    without_vocals = sorted(annotations.keys() - vocals)
+    if tuple(labels) == SEVEN and without_vocals:
         raise SonoformError(
-            f"{root}: missing {missing[0]}, which tells a sung bridge from an instrumental one"
+            f"{root}: missing RM-P{without_vocals[0]:03}.VOCA_INST.TXT, "
+            "which tells a sung bridge from an instrumental one"
         )
 
     songs = []
     for number, annotation in sorted(annotations.items()):
-        path, singing, name = sounds[number], _singing(vocals.get(number)), f"RWC_P{number:03}"
-        sections = []
-        for span in read_annotation(annotation):
-            sung = sum(max(0, min(end, span.end) - max(start, span.start)) for start, end in singing)
-            sections.append(as_section(span, labels, sung=sung > SUNG_SHARE * (span.end - span.start)))
-        content = midi.rendering_digest(path, font) if font else file_digest(path)
-        sound = partial(_rendered_blocks, path, font) if font else partial(mono_blocks, path)
-        artist = metadata.get(number, {}).get("Artist", "")
-        songs.append(Song(name, source, artist, name, content, sound, tuple(sections), singing))
+        path = sounds[number]
+        singing = _read_singing(vocals[number]) if number in vocals else ()
+        spans = read_annotation(annotation)
+        file: Callable[[], Path] = partial(Path, path)
+        if font:
+            file = partial(midi.render, path, font)
+        song = Song(
+            id=f"RWC_P{number:03}",
+            source=source,
+            artist=metadata.get(number, {}).get("Artist", ""),
+            identity=f"RWC_P{number:03}",
+            content=midi.rendering_digest(path, font) if font else file_digest(path),
+            sound=partial(_blocks, file),
+            sections=tuple(as_section(span, labels, sung=_is_sung(span, singing)) for span in spans),
+            singing=singing,
+            file=file,
+        )
+        songs.append(song)
     return songs

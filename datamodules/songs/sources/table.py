@@ -1,65 +1,92 @@
-"""Every song data set by name, a user's own folder among them."""
+"""Every song data set by name, and what each is like."""
 
-import math
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
-from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
-from sonoform.annotations import find_annotated, read_annotation
-from sonoform.datamodules.songs.corpus import Song, as_section, mono_blocks
-from sonoform.datamodules.songs.features import load_features
+from sonoform.datamodules.songs.corpus import Song
 from sonoform.datamodules.songs.midi import SOUND_FONT
 from sonoform.datamodules.songs.sources.billboard import read_billboard
 from sonoform.datamodules.songs.sources.demo import read_demo
+from sonoform.datamodules.songs.sources.own import read_folder, read_listed
 from sonoform.datamodules.songs.sources.rwc import read_rwc
 from sonoform.errors import SonoformError
-from sonoform.files import file_digest
-from sonoform.sections.labels import plain
+from sonoform.sections.model import SHORTEST_SILENCE
 
-SOURCES = ("demo", "rwc", "rwc-midi", "billboard", "folder")
-
-
-def folder_labels(root: Path) -> list[str]:
-    """The labels that a folder's annotations use, each in its commonest spelling."""
-    spellings = Counter(
-        span.label for _, path in find_annotated(root) for span in read_annotation(path, math.inf)
-    )
-    names: dict[str, str] = {}
-    for label, _ in spellings.most_common():
-        names.setdefault(plain(label), label)
-    return sorted(names.values())
+DEMO_SONGS = 50
 
 
-def read_folder(root: Path, labels: Sequence[str]) -> list[Song]:
-    """Audio files with annotations of the same name. A song's subfolder counts as its artist."""
-    songs = []
-    for audio, annotation in find_annotated(root):
-        name, content = audio.relative_to(root).with_suffix(""), file_digest(audio)
-        song = Song(
-            name.as_posix(), "folder", name.parent.name, content, content, partial(mono_blocks, audio), ()
+class Source(NamedTuple):
+    """What a data set is like.
+
+    Attributes:
+        vocabulary: The label set that suits it: "ten", "seven" or its "own".
+        has_audio: False if it comes as chroma.
+        by_artist: Whether its folds must keep each artist in one part.
+        shortest_silence: In seconds, that its annotators marked.
+    """
+
+    vocabulary: str
+    has_audio: bool = True
+    by_artist: bool = False
+    shortest_silence: float = SHORTEST_SILENCE
+
+
+SOURCES = {
+    "demo": Source("ten"),
+    "rwc": Source("ten"),
+    "rwc-midi": Source("ten"),
+    "billboard": Source("seven", has_audio=False, by_artist=True, shortest_silence=0.0),
+    "folder": Source("own"),
+}
+
+
+def about(source: str) -> Source:
+    """Look up a `source`: one of `SOURCES`, or the path of a user's, which is like a folder."""
+    if "." in source:
+        return SOURCES["folder"]
+    if source not in SOURCES:
+        raise SonoformError(
+            f"no data source {source!r}; choose from {', '.join(SOURCES)}, or MODULE.FUNCTION"
         )
-        spans = read_annotation(annotation, float(load_features(song)["duration"]))
-        songs.append(replace(song, sections=tuple(as_section(span, labels) for span in spans)))
-    return songs
+    return SOURCES[source]
 
 
 def read_songs(
-    source: str, root: Path | None, labels: Sequence[str], font: Path = SOUND_FONT, demo_songs: int = 50
+    source: str,
+    root: Path | None,
+    labels: Sequence[str],
+    font: Path = SOUND_FONT,
+    demo_songs: int = DEMO_SONGS,
 ) -> list[Song]:
-    """The songs of one data set, with their sections in `labels`."""
+    """Read one data set.
+
+    Args:
+        source: One of `SOURCES`, or the path of a user's function that yields songs.
+        root: The data's folder. RWC is looked for among the downloads by default.
+        labels: The label set into which the sections are put.
+        font: The sound font in which rwc-midi is rendered.
+        demo_songs: How many songs demo generates.
+
+    Raises:
+        SonoformError: If the data is missing or cannot be read.
+    """
+    about(source)
     if root and not root.is_dir():
         raise SonoformError(f"{root}: no such folder")
     match source:
+        case "demo" if root:
+            raise SonoformError("the source `demo` is generated, and takes no root")
         case "demo":
             return read_demo(demo_songs, labels)
-        case "rwc" | "rwc-midi":
-            return read_rwc(root, labels, font if source == "rwc-midi" else None)
+        case "rwc":
+            return read_rwc(root, labels)
+        case "rwc-midi":
+            return read_rwc(root, labels, font)
         case "billboard":
             return read_billboard(root, labels)
         case "folder" if root:
             return read_folder(root, labels)
         case "folder":
             raise SonoformError("the source `folder` needs a root: the folder with audio and annotations")
-    raise SonoformError(f"no data source {source!r}; choose from {', '.join(SOURCES)}")
+    return read_listed(source, root, labels)

@@ -1,0 +1,63 @@
+"""How the words of a set of songs' annotations meet a model's labels."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+
+from sonoform.datamodules.songs.corpus import Song
+from sonoform.sections.labels import Annotated, plain
+
+MOST_WORDS_NAMED = 8
+
+
+def _sections(songs: Iterable[Song]) -> list[Annotated]:
+    return [section for song in songs for section in song.sections]
+
+
+def own_labels(songs: Iterable[Song]) -> list[str]:
+    """Return the words that the annotations of `songs` use, sorted, each in its commonest spelling."""
+    spellings = Counter(section.word for section in _sections(songs))
+    commonest: dict[str, str] = {}
+    for word, _ in spellings.most_common():
+        commonest.setdefault(plain(word), word)
+    return sorted(commonest.values())
+
+
+def label_mapping(songs: Iterable[Song]) -> dict[str, list[str]]:
+    """Return, for each label that stands for other words than itself in `songs`, those words."""
+    words = defaultdict(set)
+    for section in _sections(songs):
+        if plain(section.word) != plain(section.label):
+            words[section.label].add(plain(section.word))
+    return {label: sorted(words[label]) for label in sorted(words)}
+
+
+def mapping_text(songs: Iterable[Song]) -> str:
+    """Put `label_mapping` into a line for each label. It is empty if no word of `songs` is mapped."""
+    lines = [f"  {', '.join(words)} -> {label}" for label, words in label_mapping(songs).items()]
+    return "\n".join(["Words were mapped to the model's labels:", *lines]) if lines else ""
+
+
+def unknown_share(songs: Iterable[Song]) -> float:
+    """Return the share of the annotated time of `songs` whose words we cannot place."""
+    sections = _sections(songs)
+    unknown = sum(section.end - section.start for section in sections if not section.is_known)
+    return unknown / sum(section.end - section.start for section in sections)
+
+
+def unknown_words(songs: Iterable[Song]) -> str:
+    """Name the words of `songs` that we cannot place, the commonest first."""
+    counts = Counter(section.word for section in _sections(songs) if not section.is_known)
+    named = ", ".join(repr(word) for word, _ in counts.most_common(MOST_WORDS_NAMED))
+    more = len(counts) - MOST_WORDS_NAMED
+    return f"{named} and {more} more" if more > 0 else named
+
+
+def unknown_word_warnings(songs: Sequence[Song]) -> list[str]:
+    """Return a warning if the annotations of `songs` have words that we cannot place, else nothing."""
+    share = unknown_share(songs)
+    if not share:
+        return []
+    return [
+        f"the model has no label for {unknown_words(songs)}, which cover {share:.0%} of the annotated time; "
+        "accuracy leaves that time out"
+    ]

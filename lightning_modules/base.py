@@ -1,0 +1,94 @@
+"""What the runner needs of a LightningModule, whatever its task."""
+
+import sys
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any, Self
+
+import torch
+from pytorch_lightning import LightningModule
+from torch import nn
+from torch.optim import Optimizer
+from torch.optim.lr_scheduler import LRScheduler
+
+from sonoform.classes import check_trust, class_paths
+from sonoform.lightning_modules.optimizers import Optimization
+
+SCORE = "val/score"  # higher is better; it chooses the best checkpoint and stops a run early
+LOSS = "val/loss"
+
+
+class TaskModule(LightningModule):
+    """A module that the runner can train. It logs `SCORE` and `LOSS`, and writes `export`.
+
+    Attributes:
+        task: The command that its model files are for: "sections" or "caption".
+        from_data: Its arguments that the runner takes from the data module's attributes of the same name.
+        optimization: Its optimiser and schedule.
+        resolved: The settings whose defaults depend on others, as they came out.
+        split: What chose its training data. Checkpoints record it, so that none is scored on another split.
+        may_stop_early: False during a stage of training that `SCORE` does not measure.
+    """
+
+    task: str
+    from_data: tuple[str, ...] = ("labels",)
+    optimization: Optimization
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.resolved: dict[str, Any] = {}
+        self.split: dict[str, Any] = {}
+        self.may_stop_early = True
+
+    def resolve(self, **settings: Any) -> None:
+        """Record what some settings came out as, for `config.yaml` and for `load_from_checkpoint`.
+
+        Call it after `save_hyperparameters`, with every setting that may have been given as a class, so that
+        checkpoints hold only plain values. They also hold all the weights, so they need no `init_from`.
+        """
+        self.resolved |= settings
+        self.hparams.update(settings)
+        if "init_from" in self.hparams:
+            self.hparams["init_from"] = None
+
+    def export(self, path: Path, datamodule: Any) -> None:
+        """Write the model file `path`, with whatever it needs from the `datamodule` that trained it."""
+        raise NotImplementedError
+
+    def configure_optimizers(self) -> Any:
+        """Optimise every weight as `optimization` says."""
+        return self.optimization.configure(self.parameters(), self.trainer)
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        """Record the split."""
+        checkpoint["split"] = self.split
+
+    @classmethod
+    def load_from_checkpoint(  # type: ignore[override]
+        cls, checkpoint_path: Any, *arguments: Any, trust: Collection[str] = (), **keywords: Any
+    ) -> Self:
+        """Load a checkpoint as Lightning does, but import no code just because the file names it.
+
+        Args:
+            checkpoint_path: The file.
+            *arguments: Lightning's.
+            trust: Class paths to allow. An imported network, optimiser or scheduler needs none.
+            **keywords: Lightning's, and settings to change.
+        """
+        settings = torch.load(checkpoint_path, map_location="cpu", weights_only=True).get(
+            "hyper_parameters", {}
+        )
+        if hasattr(checkpoint_path, "seek"):
+            checkpoint_path.seek(0)
+        # The module only passes the front end's description on, to the model file.
+        built = {name: value for name, value in settings.items() if name not in (*keywords, "front_end")}
+        imported = [path for path in class_paths(built) if _is_imported_torch_class(path)]
+        check_trust(built, {*trust, *imported}, checkpoint_path)
+        keywords.setdefault("weights_only", True)
+        return super().load_from_checkpoint(checkpoint_path, *arguments, **keywords)
+
+
+def _is_imported_torch_class(class_path: str) -> bool:
+    module_name, _, name = class_path.rpartition(".")
+    found = vars(sys.modules[module_name]).get(name) if module_name in sys.modules else None
+    return isinstance(found, type) and issubclass(found, nn.Module | Optimizer | LRScheduler)

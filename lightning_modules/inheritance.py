@@ -1,0 +1,79 @@
+"""Starting a network from another model's weights, for any task. No tensor is dropped in silence."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from sonoform.errors import SonoformError
+from sonoform.sections.labels import plain
+from sonoform.weights import load_tensors
+
+
+class Renamed(NamedTuple):
+    """An axis of a tensor that has an entry for each of some names, which differ between two models."""
+
+    axis: int
+    ours: Sequence[str]
+    theirs: Sequence[str]
+
+
+def check_same_settings(ours: Mapping[str, Any], theirs: Mapping[str, Any], source: object) -> None:
+    """Refuse to start from the model `source` if one of `ours` differs from the same setting in `theirs`."""
+    for name, value in ours.items():
+        if theirs.get(name) != value:
+            raise SonoformError(
+                f"model.init_from={source} has {name} {theirs.get(name)}, so its weights do not fit {value}"
+            )
+
+
+def label_axes(network: nn.Module, with_one_more_label: nn.Module) -> dict[str, int]:
+    """Find the tensors that have an entry for each label, in a network of any design.
+
+    Args:
+        network: The network.
+        with_one_more_label: The same, built for one more label.
+
+    Returns:
+        For each such tensor's name, the axis of the labels.
+    """
+    larger = with_one_more_label.state_dict()
+    axes = {}
+    for name, tensor in network.state_dict().items():
+        for axis, size in enumerate(tensor.shape):
+            if name in larger and larger[name].shape[axis] == size + 1:
+                axes[name] = axis
+    return axes
+
+
+def inherit(
+    network: nn.Module, tensors: dict[str, Tensor], renamed: dict[str, Renamed], source: object
+) -> None:
+    """Give a network every weight of another model.
+
+    Args:
+        network: Newly built.
+        tensors: The other model's state.
+        renamed: The tensors whose entries carry over by name. An entry with a new name keeps its new weights.
+        source: The other model's name, for messages.
+
+    Raises:
+        SonoformError: If any other tensor is missing, left over or of another shape.
+    """
+    state = network.state_dict()
+    tensors = dict(tensors)
+    for name, (axis, ours, theirs) in renamed.items():
+        if name not in tensors:
+            continue
+        old = tensors[name].movedim(axis, 0)
+        new = state[name].movedim(axis, 0).clone()
+        if old.shape[1:] != new.shape[1:]:
+            continue  # left for `load_tensors` to refuse
+        old_places = {plain(label): place for place, label in enumerate(theirs)}
+        with torch.no_grad():
+            for place, label in enumerate(ours):
+                if plain(label) in old_places:
+                    new[place] = old[old_places[plain(label)]]
+        tensors[name] = new.movedim(0, axis)
+    load_tensors(network, tensors, f"model.init_from={source}")

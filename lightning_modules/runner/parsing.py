@@ -1,0 +1,116 @@
+"""One section of the settings, such as `trainer` or `model`: parsed by jsonargparse against its class."""
+
+import json
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import yaml
+from jsonargparse import ArgumentError
+from pytorch_lightning.cli import LightningArgumentParser
+
+from sonoform.errors import SonoformError
+from sonoform.lightning_modules.runner.settings import CHOICES, Setting, choice_of
+
+# Other names for settings. Each holds where the class has no argument of that name itself.
+ALIASES = {
+    "model.optimizer.lr": "model.learning_rate",
+    "model.optimizer.weight_decay": "model.weight_decay",
+    "model.width": "model.network.width",
+    "model.layers": "model.network.layers",
+    "model.mixer": "model.network.mixer",
+    "model.members": "model.network.members",
+    "model.dropout": "model.network.dropout",
+}
+LONGEST_CAUSE = 300  # characters
+
+
+class Section:
+    """A class with its checked arguments.
+
+    Args:
+        name: The section's, such as "model". It is "" for the settings that are in none.
+        target: The class.
+        settings: Of all sections, in order.
+        given_later: Arguments that `build` will be given, and that are no settings.
+
+    Raises:
+        SonoformError: If the class does not take a setting, or a value is wrong.
+    """
+
+    def __init__(
+        self, name: str, target: type, settings: Sequence[Setting], given_later: Collection[str] = ()
+    ) -> None:
+        self.name = name
+        self.target = target
+        self.parameters = _new_parser().add_class_arguments(target, fail_untyped=False)
+        self.given_later = [parameter for parameter in given_later if parameter in self.parameters]
+        prefix = f"{name}." if name else ""
+        own = [self._renamed(setting) for setting in settings if setting.key.startswith(prefix)]
+
+        # A choice is resolved by the class that takes it, since its default may depend on other settings.
+        choices = [key.removeprefix(prefix) for key in CHOICES if key.startswith(prefix)]
+        self.choices = {}
+        self.parser = _new_parser()
+        self.parser.add_class_arguments(
+            target, name or None, skip={*self.given_later, *choices}, fail_untyped=False, instantiate=False
+        )
+        arguments = []
+        for setting in own:
+            parameter = setting.key.removeprefix(prefix).partition(".")[0].removesuffix("+")
+            if parameter == "help":
+                self.parser.parse_args(["--help"])  # it exits
+            self._check_applies(setting, parameter)
+            if parameter in choices:
+                self.choices[parameter] = choice_of(own, prefix + parameter)
+            else:
+                text = (
+                    setting.value
+                    if isinstance(setting.value, str)
+                    else json.dumps(setting.value, default=str)
+                )
+                arguments.append(f"--{setting.key}={text}")
+        try:
+            self.config = self.parser.parse_args(arguments)
+        except ArgumentError as error:
+            raise SonoformError(" ".join(str(error).split())[:LONGEST_CAUSE]) from error
+
+    def _renamed(self, setting: Setting) -> Setting:
+        alias = ALIASES.get(setting.key)
+        if (
+            alias
+            and setting.key.partition(".")[2] not in self.parameters
+            and alias.split(".")[1] in self.parameters
+        ):
+            return setting._replace(key=alias)
+        return setting
+
+    def _check_applies(self, setting: Setting, parameter: str) -> None:
+        place = f"{setting.origin}: " if setting.origin else ""
+        if parameter in self.given_later:
+            raise SonoformError(f"{place}{setting.key} is no setting: it comes from the data")
+        if parameter not in self.parameters:
+            hint = (
+                f"--{self.name}.help lists its settings" if self.name else "--print_config lists the settings"
+            )
+            owner = self.target.__name__ if self.name else "this command"
+            raise SonoformError(f"{place}{setting.key} does not apply to {owner}; {hint}")
+
+    def values(self) -> dict[str, Any]:
+        """Return every setting of the section in plain values, with the defaults."""
+        values = yaml.safe_load(self.parser.dump(self.config, skip_none=False)) or {}
+        return (values.get(self.name, {}) if self.name else values) | self.choices
+
+    def arguments(self) -> dict[str, Any]:
+        """Return the class's arguments, with those that are classes themselves, such as callbacks, built."""
+        built = self.parser.instantiate_classes(self.config)
+        return vars(built.get(self.name, built)) | self.choices
+
+    def build(self, **given: Any) -> Any:
+        """Build the class from its settings and the arguments that were to be `given` later."""
+        return self.target(**self.arguments(), **given)
+
+
+def _new_parser() -> LightningArgumentParser:
+    return LightningArgumentParser(
+        exit_on_error=False, allow_abbrev=False, description="", prog="sonoform", usage=""
+    )

@@ -1,0 +1,171 @@
+"""From a command line to all that a run is made of: its settings, its objects and its folder."""
+
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pytorch_lightning import Callback, seed_everything
+
+from sonoform.classes import class_paths, search_working_directory
+from sonoform.errors import SonoformError
+from sonoform.files import digest, file_digest
+from sonoform.lightning_modules.runner.checkpoints import LastingEarlyStopping, Repeatable
+from sonoform.lightning_modules.runner.configs import stack_configs
+from sonoform.lightning_modules.runner.options import parse_options
+from sonoform.lightning_modules.runner.parsing import Section
+from sonoform.lightning_modules.runner.provenance import our_code, users_code
+from sonoform.lightning_modules.runner.report import data_name
+from sonoform.lightning_modules.runner.runs import BEST, Run
+from sonoform.lightning_modules.runner.settings import CLASS_SECTIONS
+from sonoform.lightning_modules.runner.tasks import TASKS
+from sonoform.lightning_modules.runner.trainers import build_trainer, quieten_lightning, trainer_section
+from sonoform.weights import model_path
+
+RUNNER = "sonoform.lightning_modules.runner.experiment.Experiment"
+DEFAULT_RUNS = "runs"
+# Where a run is and what it prints are not part of it, so `config.yaml` leaves them out.
+UNRECORDED = ("default_root_dir", "enable_progress_bar")
+# These change no result, or name files whose content is hashed instead. The fold ends a run's name.
+UNHASHED = {
+    "trainer": ("logger",),
+    "model": ("trust", "init_from"),
+    "data": ("root", "embeddings", "workers", "fold"),
+    "evaluation": (),
+}
+# Data settings that do not decide what is trained on and what is tested on.
+NOT_OF_THE_SPLIT = ("root", "embeddings", "workers", "seed")
+HASH_DIGITS = 8
+
+
+@dataclass
+class General:
+    """The settings that are in no section.
+
+    Args:
+        seed_everything: Of the weights, the order of the data and its variations.
+        patience: Validations without a gain before training stops.
+        checkpoint: Score this checkpoint, or this run folder's best; do not train.
+    """
+
+    seed_everything: bool | int = 0
+    patience: int = 10
+    checkpoint: str | None = None
+
+
+class Plan:
+    """A run that is ready to start. Nothing is written yet.
+
+    Args:
+        task: "labeler" or "captioner".
+        argv: The arguments of `sonoform train-<task>`.
+
+    Attributes:
+        options: The runner's own, from `parse_options`.
+        settings: Every setting in plain values, as `--config` takes them.
+        datamodule: The data.
+        model: The LightningModule.
+        evaluation: The callback that scores it.
+        trainer: The Trainer.
+        checkpoint: The weights to score in place of training, or None.
+        fingerprint: A digest of the data's content.
+        training: A digest of all that decides the weights.
+        code: A digest of the part of sonoform that this run uses.
+        run: Its folder, which belongs to exactly one set of settings, data and user's code.
+    """
+
+    def __init__(self, task: str, argv: list[str]) -> None:
+        quieten_lightning()
+        self.task = task
+        self.options, overrides = parse_options(task, argv)
+        self.stack = stack_configs(task, self.options.config, overrides)
+        given = self.stack.settings
+        search_working_directory()  # jsonargparse imports the user's callbacks, loggers and plugins itself
+
+        classes = self.stack.classes
+        sections = {
+            "trainer": trainer_section(given, self.options.online),
+            "model": Section("model", classes["model"], given, classes["model"].from_data),
+            "data": Section("data", classes["data"], given),
+            "evaluation": Section("evaluation", classes["evaluation"], given),
+        }
+        loose = [setting for setting in given if setting.key.partition(".")[0] not in sections]
+        general = General(**Section("", General, loose).values())
+        if general.patience < 1:
+            raise SonoformError(f"patience must be 1 or more, not {general.patience}")
+        self.checkpoint = _checkpoint_file(general.checkpoint)
+        general.checkpoint = str(self.checkpoint) if self.checkpoint else None
+        if general.seed_everything is not False:
+            seed = None if general.seed_everything is True else general.seed_everything
+            general.seed_everything = seed_everything(seed, workers=True, verbose=False)
+
+        self.evaluation = sections["evaluation"].build()
+        self.evaluation.is_automatic = False
+        self.datamodule = sections["data"].build()
+        from_data = {name: getattr(self.datamodule, name) for name in sections["model"].given_later}
+        self.model = sections["model"].build(**from_data)
+
+        values = {name: section.values() for name, section in sections.items()}
+        for name, built in (("model", self.model), ("data", self.datamodule)):
+            resolved = getattr(built, "resolved", {})
+            values[name] |= {
+                key: value for key, value in resolved.items() if key in sections[name].parameters
+            }
+        runs = Path(values["trainer"]["default_root_dir"] or DEFAULT_RUNS)
+        values["trainer"] = _without(values["trainer"], UNRECORDED)
+        self.settings: dict[str, Any] = vars(general) | values
+        for name in CLASS_SECTIONS:
+            self.settings[name] = {"class_path": self.stack.class_paths[name], "init_args": values[name]}
+
+        self._identify(values, general, runs)
+        callbacks: list[Callback] = [LastingEarlyStopping(general.patience), self.evaluation]
+        if general.seed_everything is not False:
+            callbacks.insert(0, Repeatable(general.seed_everything))
+        self.trainer = build_trainer(sections["trainer"], self.run.folder, callbacks, sys.stdout.isatty())
+
+    def _identify(self, values: dict[str, dict[str, Any]], general: General, runs: Path) -> None:
+        """Hash what the run is made of, and name its folder."""
+        if not hasattr(self.datamodule, "fingerprint"):
+            raise SonoformError(
+                f"{type(self.datamodule).__name__} needs a fingerprint(): a digest of its data"
+            )
+        self.fingerprint = self.datamodule.fingerprint()
+        split = _without(values["data"], NOT_OF_THE_SPLIT)
+        self.model.split = {name: value for name, value in split.items() if not name.endswith("_size")}
+        self.model.split["data"] = self.fingerprint
+
+        data = data_name(self.datamodule)
+        hashed = {
+            name: {"class_path": self.stack.class_paths.get(name, ""), **_without(values[name], unhashed)}
+            for name, unhashed in UNHASHED.items()
+        }
+        scoring = hashed.pop("evaluation")
+        training_classes = [*class_paths(hashed), *data.split("+")]
+        start = values["model"].get("init_from")
+        training = digest(
+            hashed,
+            general.seed_everything,
+            general.patience,
+            self.fingerprint,
+            users_code(training_classes),
+            start and file_digest(model_path(start, self.model.task)),
+            self.checkpoint and file_digest(self.checkpoint),
+        )
+        fold = values["data"].get("fold")
+        self.training = digest(training, fold)
+        self.code = our_code([RUNNER, TASKS[self.task].evaluation, *training_classes, *class_paths(scoring)])
+        tag = digest(training, scoring, users_code(class_paths(scoring)))[:HASH_DIGITS]
+        self.run = Run(runs, f"{self.task}-{data}-{self.stack.name}-{tag}", fold, data)
+
+
+def _without(values: dict[str, Any], names: tuple[str, ...]) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if name not in names}
+
+
+def _checkpoint_file(name: str | None) -> Path | None:
+    if name is None:
+        return None
+    path = Path(name, BEST) if Path(name).is_dir() else Path(name)
+    if not path.is_file():
+        raise SonoformError(f"{path}: no such checkpoint")
+    return path.absolute()

@@ -1,0 +1,147 @@
+"""A network, an optimiser or a front end as a user chooses it: a class, with some of its arguments.
+
+The rest of the arguments, such as the number of labels, are known only later. A choice becomes a `Recipe`,
+which builds the class when they are, and which a config, a checkpoint or a model file holds as a plain spec.
+"""
+
+import inspect
+import json
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from sonoform.classes import Spec, build_arguments, import_class
+from sonoform.errors import SonoformError
+
+# A class path, a spec, a class, or a `functools.partial` of a class. A spec may leave out its class path.
+Choice = str | dict | Callable
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """A class, the path by which it is imported, and its arguments in plain values."""
+
+    target: Any
+    class_path: str
+    init_args: dict[str, Any]
+
+    @property
+    def spec(self) -> Spec:
+        """The recipe in plain values."""
+        return {"class_path": self.class_path, "init_args": self.init_args}
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        """Build the class with these arguments and the recipe's own."""
+        return self.target(*arguments, **(build_arguments(self.init_args) | keywords))
+
+
+def path_of(target: Any) -> str:
+    """Return the path by which a class or function is imported."""
+    return f"{target.__module__}.{target.__qualname__}"
+
+
+def as_recipe(choice: Choice | None, default: Any = None, names: Mapping[str, Any] | None = None) -> Recipe:
+    """Find a choice's class. Its arguments are only those given, and are not yet checked.
+
+    Args:
+        choice: What the user chose, or None.
+        default: The class, or its path, for a choice that names none.
+        names: Classes that may be chosen by a short name.
+
+    Raises:
+        SonoformError: If the class cannot be found.
+    """
+    named: Any = choice
+    init_args = {}
+    if isinstance(choice, dict):
+        named = choice.get("class_path")
+        init_args = choice.get("init_args", {}) | choice.get("dict_kwargs", {})
+    elif isinstance(choice, partial):
+        named = choice.func
+        init_args = dict(choice.keywords)
+    named = named or default
+
+    if isinstance(named, str) and "." in named:
+        return Recipe(import_class(named), named, init_args)
+    if isinstance(named, str):
+        if named not in (names or {}):
+            known = f", or one of {', '.join(names)}" if names else ""
+            raise SonoformError(f"no class called {named!r}; give MODULE.CLASS{known}")
+        named = (names or {})[named]
+    if not hasattr(named, "__qualname__"):
+        raise SonoformError("name a class to build, or a functools.partial of one, and not an instance")
+    return Recipe(named, path_of(named), init_args)
+
+
+def completed(recipe: Recipe, option: str, positional: int, skip: Collection[str] = ()) -> Recipe:
+    """Check a recipe's arguments against its class's signature, and add the defaults.
+
+    Args:
+        recipe: Its arguments may still be text from a command line.
+        option: The setting's name, for messages, such as "model.network".
+        positional: How many leading arguments will be given when the class is built.
+        skip: The names of other arguments that will be given then.
+
+    Returns:
+        The recipe with every argument that is a plain value, so that a later change of a default does not
+        change what it builds.
+
+    Raises:
+        SonoformError: If the class does not take an argument, or the value is wrong or not plain.
+    """
+    from jsonargparse import ArgumentError, ArgumentParser  # here, because analysing has no need of it
+
+    parser = ArgumentParser(exit_on_error=False)
+    add_arguments = (
+        parser.add_class_arguments if isinstance(recipe.target, type) else parser.add_function_arguments
+    )
+    skipped: set[Any] = {positional, *skip} if positional else set(skip)
+    accepted = add_arguments(recipe.target, skip=skipped, fail_untyped=False)
+    name = recipe.target.__name__
+    for key in recipe.init_args:
+        if key.partition(".")[0] not in accepted:
+            raise SonoformError(
+                f"{option}.{key} does not apply: {name} takes {', '.join(accepted) or 'no settings'}"
+            )
+    try:
+        values = parser.parse_object(dict(recipe.init_args)).as_dict()
+    except ArgumentError as error:
+        raise SonoformError(f"{option}: {name}: {' '.join(str(error).split())}") from error
+
+    init_args = {}
+    for key, value in values.items():
+        try:
+            init_args[key] = json.loads(json.dumps(value))
+        except TypeError:
+            if any(given.partition(".")[0] == key for given in recipe.init_args):
+                raise SonoformError(
+                    f"{option}.{key} cannot be saved with the model: {name} must take it as a number, "
+                    "text, a list, a dict or an instance of a class"
+                ) from None
+    return Recipe(recipe.target, recipe.class_path, init_args)
+
+
+def build_network(recipe: Recipe, inputs: int, outputs: int) -> Any:
+    """Build a network as `Network(inputs, outputs, ...)`, the way in which every task builds one.
+
+    Args:
+        recipe: Its class and other arguments.
+        inputs: The columns of a frame.
+        outputs: The scores that it gives each frame.
+
+    Raises:
+        SonoformError: If the class cannot be called so, or does not give a torch module.
+    """
+    from torch import nn
+
+    try:
+        inspect.signature(recipe.target).bind(inputs, outputs, **recipe.init_args)
+    except TypeError as error:
+        raise SonoformError(
+            f"{recipe.class_path} must be built as Network(inputs, labels, ...): {error}"
+        ) from error
+    network = recipe(inputs, outputs)
+    if not isinstance(network, nn.Module):
+        raise SonoformError(f"{recipe.class_path} is not a torch.nn.Module")
+    return network
