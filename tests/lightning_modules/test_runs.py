@@ -91,7 +91,8 @@ def test_wandb_holds_the_config_curves_tables_and_figures(run):
     record, history = read_run(path)
     config = values(record.config.update)
     assert (record.run_group, record.display_name) == (run.experiment, run.name)
-    assert config["model"]["width"] == 16 and len(config["data_fingerprint"]) == 32 and "git_commit" in config
+    assert config["model"]["init_args"]["network"]["init_args"]["width"] == 16
+    assert len(config["data_fingerprint"]) == 32 and "git_commit" in config
     assert len(history["val/score"]) == 6 and history["train/loss"][-1] < history["train/loss"][0]
     assert history["val/best"] == [pytest.approx(max(history["val/score"]))]
     assert history["test.accuracy.fusion"] == [metrics(run.folder)["accuracy"]["fusion"]]
@@ -154,8 +155,14 @@ def test_evaluate_replaces_no_file_that_it_did_not_write(run, tmp_path):
 def test_mixed_precision_trains(config, tmp_path, monkeypatch):
     monkeypatch.setattr(torch.backends.mkldnn, "enabled", False)  # it has no bfloat16 LSTM on most CPUs
     brief = ["--trainer.max_epochs=1", "--trainer.limit_train_batches=2", "--evaluation.timelines=0"]
-    options = [f"--config={config}", "--trainer.precision=bf16-mixed", f"--runs={tmp_path}"]
-    model = SectionModel.load(train("labeler", [*TINY, QUIET, *brief, *options]).folder)
+    options = [
+        f"--config={config}",
+        "--trainer.precision=bf16-mixed",
+        f"--runs={tmp_path}",
+        "--evaluation.hhsmm=off",
+    ]
+    tiny = [option for option in TINY if config != "paper" or "layers" not in option]
+    model = SectionModel.load(train("labeler", [*tiny, QUIET, *brief, *options]).folder)
     assert all(weight.isfinite().all() for weight in model.network.parameters())
 
 
@@ -221,11 +228,10 @@ def test_gather_gives_intervals_and_names_missing_folds(run, tmp_path, capsys):
     "config", sorted({path.stem for path in (CONFIGS / "labeler").glob("*.yaml")} - {"base"})
 )
 def test_every_config_builds_a_network_that_reads_its_data(config):
-    experiment = Experiment(
-        "labeler", ["--data=demo", "--data.demo_songs=5", f"--config={config}", "--model.width=16"]
-    )
+    changes = {"fine-tune": [], "pretrained": ["--model.init_from=shipped"]}.get(config, ["--model.width=16"])
+    experiment = Experiment("labeler", ["--data=demo", "--data.demo_songs=5", f"--config={config}", *changes])
     batch = next(iter(experiment.datamodule.train_dataloader()))
-    scores = experiment.model.network(batch["frames"], batch["lengths"])
+    scores = experiment.model(batch["frames"], batch["lengths"])
     assert scores.labels.shape[1:] == (*batch["labels"].shape, len(experiment.datamodule.labels))
 
 
@@ -236,7 +242,10 @@ def test_a_sweeps_command_is_one_that_runs(task):
     experiment = Experiment(
         task, [*sweep["command"][3:-1], *(f"--{name}={value}" for name, value in drawn.items())]
     )
-    assert {name: experiment.config[name] for name in drawn} == drawn
+    model = experiment.settings["model"]["init_args"]
+    applied = {"model": model | (model.get("network") or {}).get("init_args", {})}
+    applied["data"] = experiment.settings["data"]["init_args"]
+    assert {name: applied[name.split(".")[0]][name.split(".")[1]] for name in drawn} == drawn
 
 
 def test_focal_loss_weighs_down_easy_frames_and_skips_padding():
