@@ -117,7 +117,7 @@ def _take(samples: np.ndarray, scene: Scene, rng: np.random.Generator) -> np.nda
 def _random_cut(samples: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """1.5 to 5 s of a clip: half the time its start, and otherwise any part."""
     length = min(LONGEST_CLIP, int(rng.uniform(1.5, 8) * RATE))
-    start = rng.integers(max(len(samples) - length, 0) + 1)
+    start = int(rng.integers(max(len(samples) - length, 0) + 1))
     if rng.random() >= 0.5:
         start = 0
     cut = samples[start : start + length]

@@ -44,7 +44,7 @@ class TextureEncoder(nn.Module):
         self.mel = LogMel(bands=32, size=256, hop=64, depth=60)
 
     def forward(self, audio: torch.Tensor) -> list[torch.Tensor]:
-        """(1, 1, samples) at `RATE` to one vector."""
+        """From `audio`, (1, 1, samples) at `RATE`, to one vector."""
         mel = self.mel(audio)[0]
         frames = mel.shape[1]
         parts = [_statistics(mel.T)]
@@ -76,7 +76,7 @@ class ImageEncoder(nn.Module):
         self.network.load(model)
 
     def forward(self, audio: torch.Tensor) -> list[torch.Tensor]:
-        """(1, 1, samples) at `RATE` to a vector for each of the last `LAYERS_READ` blocks."""
+        """From `audio`, (1, 1, samples) at `RATE`, to a vector for each of the last `LAYERS_READ` blocks."""
         image = 2 * self.mel(audio)[:, None]
         vectors = []
         for stage in self.network.stages(image)[-LAYERS_READ:]:
@@ -101,7 +101,7 @@ class WhisperEncoder(nn.Module):
         self.network = Whisper(model, bands, config["d_model"], depth)
 
     def forward(self, audio: torch.Tensor) -> list[torch.Tensor]:
-        """(1, 1, samples) at `RATE` to a vector for the stem and one for each layer."""
+        """From `audio`, (1, 1, samples) at `RATE`, to a vector for the stem and one for each layer."""
         layers = self.network(self.mel(audio) + WHISPER_OFFSET)
         return [_signed_root(_statistics(layer[0])) for layer in layers]
 
@@ -133,7 +133,7 @@ class TransformersEncoder(nn.Module):
             raise SonoformError(f"{model}: only encoders of {RATE} Hz audio are supported")
 
     def forward(self, audio: torch.Tensor) -> list[torch.Tensor]:
-        """(1, 1, samples) at `RATE` to a vector for each of the last `LAYERS_READ` layers."""
+        """From `audio`, (1, 1, samples) at `RATE`, to a vector for each of the last `LAYERS_READ` layers."""
         inputs = self.extract(audio.flatten().cpu().numpy(), sampling_rate=RATE, return_tensors="pt")
         layers = self.network(**inputs.to(audio.device), output_hidden_states=True).hidden_states
         return [_signed_root(_statistics(layer[0])) for layer in layers[-LAYERS_READ:]]
