@@ -1,6 +1,14 @@
 """Reading and writing audio."""
 
-from sonoform.audio.reading import check_audio, read_mono, source_rate, stream_array, stream_audio, to_mono
+from sonoform.audio.reading import (
+    check_audio,
+    read_mono,
+    reader_digest,
+    source_rate,
+    stream_array,
+    stream_audio,
+)
+from sonoform.audio.samples import to_mono
 from sonoform.audio.writing import Encoding, encoder, write_audio
 
 __all__ = [
@@ -8,6 +16,7 @@ __all__ = [
     "check_audio",
     "encoder",
     "read_mono",
+    "reader_digest",
     "source_rate",
     "stream_array",
     "stream_audio",

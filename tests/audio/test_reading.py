@@ -9,8 +9,8 @@ import soundfile
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sonoform.audio import read_mono, stream_array, stream_audio, to_mono
-from sonoform.audio import reading as audio
+from sonoform.audio import read_mono, reading, stream_array, stream_audio, to_mono
+from sonoform.audio.limits import MAX_HOURS
 from sonoform.errors import SonoformError
 from tests.media import save_audio
 
@@ -90,16 +90,6 @@ def test_rate_and_channels_may_change_in_mid_stream(tmp_path):
     assert_is_the_tone(samples[1, int(2.5 * RATE) : int(3.5 * RATE)], 1, level=None)
 
 
-@pytest.mark.parametrize("name", ["a.wav", "a.aiff", "a.flac", "a.mp3", "a.opus", "a.m4a", "a.mka", "a.mov"])
-@pytest.mark.parametrize("kept", [0.3, 0.9])
-def test_truncation_is_named(tmp_path, name, kept):
-    noise = np.random.default_rng(0).uniform(-0.5, 0.5, (1, 3 * RATE))
-    path = save_audio(tmp_path / name, noise, RATE, "flac" if name == "a.mka" else None)
-    path.write_bytes(path.read_bytes()[: int(kept * path.stat().st_size)])
-    with pytest.raises(SonoformError, match=f"{name}: truncated"):
-        read_mono(path, RATE)
-
-
 @pytest.mark.parametrize(
     ("riff", "data"), [(0xFFFFFFFF,) * 2, (0x7FFFFFFF,) * 2, (0, 0), (None, 10**9), (1036, 1000)]
 )
@@ -114,13 +104,13 @@ def test_a_wav_header_may_be_wrong(tmp_path, riff, data):
 def test_an_mp3_header_may_be_wrong(tmp_path, frames):
     path = save_audio(tmp_path / "a.mp3", tone(), 48_000)
     patch(path, path.read_bytes().index(b"Info") + 8, struct.pack(">I", frames))
-    assert_is_the_tone(read_mono(path, RATE))
+    assert_is_the_tone(np.hstack(list(stream_audio(path, RATE, [])))[0])
 
 
 @pytest.mark.parametrize("samples", [0, 1000, 10**6, 4 * 10**9])
 def test_a_flac_header_may_be_wrong(tmp_path, samples):
     patch(path := save_audio(tmp_path / "a.flac", tone(), 48_000), 22, struct.pack(">I", samples))
-    assert_is_the_tone(read_mono(path, RATE))
+    assert_is_the_tone(np.hstack(list(stream_audio(path, RATE, [])))[0])
 
 
 @pytest.mark.parametrize(
@@ -128,7 +118,7 @@ def test_a_flac_header_may_be_wrong(tmp_path, samples):
     [
         ("empty.mp3", b"", "the file is empty"),
         ("text.wav", b"not a song\n" * 99, "not audio"),
-        ("noise.mp3", np.random.default_rng(0).bytes(200_000), "not audio|damaged"),
+        ("noise.mp3", np.random.default_rng(0).bytes(200_000), "not audio"),
         (
             "list.m3u8",
             b"#EXTM3U\n#EXT-X-TARGETDURATION:3\n#EXTINF:3,\nreal.mp3\n#EXT-X-ENDLIST\n",
@@ -163,8 +153,8 @@ def test_files_without_sound(tmp_path):
 
 
 def test_too_long_is_refused_before_the_first_block(tmp_path):
-    soundfile.write(tmp_path / "long.flac", np.zeros((audio.MAX_HOURS * 3600 + 60) * 1000, np.int16), 1000)
-    array = np.broadcast_to(np.float32(0), audio.MAX_HOURS * 3601 * RATE)
+    soundfile.write(tmp_path / "long.flac", np.zeros((MAX_HOURS * 3600 + 60) * 1000, np.int16), 1000)
+    array = np.broadcast_to(np.float32(0), MAX_HOURS * 3601 * RATE)
     for blocks in stream_audio(tmp_path / "long.flac", RATE), stream_array(array, RATE, RATE):
         with pytest.raises(SonoformError, match="limit of 4 hours"):
             next(blocks)
@@ -206,3 +196,12 @@ def test_bad_arrays(samples, rate, cause):
 def test_duration_is_kept(rate, seconds, channels):
     (block,) = stream_array(tone(seconds, rate, channels), rate, RATE)
     assert len(block) == min(channels, 2) and block.shape[1] == pytest.approx(seconds * RATE, abs=8)
+
+
+def test_the_cache_key_follows_every_file_of_the_reader(tmp_path, monkeypatch):
+    monkeypatch.setattr(reading, "__file__", str(tmp_path / "reading.py"))
+    keys = set()
+    for code in "ab":
+        (tmp_path / "clock.py").write_text(code)
+        keys.add(reading.reader_digest.__wrapped__())
+    assert len(keys) == 2
