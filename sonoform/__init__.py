@@ -7,17 +7,29 @@ from sonoform.errors import SonoformError
 
 if TYPE_CHECKING:
     from sonoform.api import caption, find_sections, search
-    from sonoform.results import Caption, Event, Section, SongForm
+    from sonoform.results import Caption, Event, Gap, Section, SongForm
 
 __version__ = "0.1.0"
-__all__ = ["Caption", "Event", "Section", "SongForm", "SonoformError", "caption", "find_sections", "search"]
+__all__ = [
+    "Caption",
+    "Event",
+    "Gap",
+    "Section",
+    "SongForm",
+    "SonoformError",
+    "caption",
+    "find_sections",
+    "search",
+]
 
 
 def __getattr__(name: str) -> Any:
     """Import on first use, so that the command line starts at once."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module("sonoform.api" if name.islower() else "sonoform.results"), name)
+    is_function = name.islower()
+    module = import_module("sonoform.api" if is_function else "sonoform.results")
+    return getattr(module, name)
 
 
 def __dir__() -> list[str]:

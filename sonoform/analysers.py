@@ -1,64 +1,115 @@
-"""A choice of task, model and option. It knows its identity without importing torch, and loads when asked."""
+"""A choice of task, model and options. It knows its identity without loading the model."""
+
+from __future__ import annotations
 
 import threading
-from functools import cache, cached_property, lru_cache
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property, lru_cache
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sonoform.batch.cache import content_digest
+from sonoform.batch.identity import analysis_digest, class_digest
 from sonoform.errors import SonoformError
-from sonoform.files import digest, file_digest
+from sonoform.files import digest
+from sonoform.gaps import describe_gaps
+from sonoform.results import Gap, Result
+from sonoform.threads import one_thread
+from sonoform.weights import model_path, read_description
+
+if TYPE_CHECKING:
+    import numpy as np
 
 OPTIONS = {"sections": ("joint", "hhsmm"), "caption": ("en", "ja")}
+MODELS_KEPT = 6
 
 _loading = threading.Lock()
 
 
 class Analyser:
-    """`option` is the method of the "sections" task, or the language of the "caption" task."""
+    """Analyses recordings in one way. Threads may share one.
 
-    def __init__(self, task: str, model: str | PathLike[str] | None, option: str) -> None:
-        from sonoform.weights import model_path
+    Args:
+        task: "sections" or "caption".
+        model: A model file, a run folder, or None for the shipped model.
+        option: The method of the "sections" task, or the language of the "caption" task.
+        trust: The classes of the user's that the model may import, such as "my_nets.Tiny".
 
+    Raises:
+        SonoformError: If there is no such option or model file.
+    """
+
+    def __init__(
+        self, task: str, model: str | PathLike[str] | None, option: str, trust: Sequence[str] = ()
+    ) -> None:
         if option not in OPTIONS[task]:
             raise SonoformError(f"{option!r} is not one of {', '.join(OPTIONS[task])}")
         if option == "hhsmm" and model is not None:
             raise SonoformError("the hhsmm method uses no trained model; give one or the other")
-        self.task, self.option = task, option
+        self.task = task
+        self.option = option
         self.model = None if model is None else model_path(Path(model), task)
+        self.trust = (trust,) if isinstance(trust, str) else tuple(sorted(set(trust)))
 
     @cached_property
     def key(self) -> str:
-        """Changes whenever results could: with the model's content, the option, or an upgrade."""
-        return digest(
-            self.task, self.option, self.model and content_digest(self.model), _installation_digest()
-        )
+        """Changes whenever results could: with the model, the option, trusted code, or an upgrade."""
+        model = self.model and content_digest(self.model)
+        return digest(self.task, self.option, model, self._trusted_code, analysis_digest())
+
+    @cached_property
+    def _trusted_code(self) -> tuple[str, ...]:
+        return tuple(map(class_digest, self.trust))
+
+    def labels(self) -> list[str]:
+        """The labels that the model knows, from its file's header. The hhsmm method has none."""
+        if self.option == "hhsmm":
+            return []
+        path = model_path(self.model, self.task)
+        description = read_description(path)
+        if description.get("task") != self.task:
+            raise SonoformError(f"{path}: not a model for `sonoform {self.task}`")
+        return description["labels"]
 
     def load(self) -> Any:
-        """The `SectionFinder` or `Captioner`."""
+        """The `SectionFinder` or `Captioner`. It is kept, and loaded again only if its files change."""
         stat = self.model and self.model.stat()  # a run that is still training replaces its model
+        version = (stat and (stat.st_ino, stat.st_mtime_ns), self._trusted_code)
         with _loading:
-            return _load(self.task, self.model, self.option, stat and (stat.st_ino, stat.st_mtime_ns))
+            return _load(self.task, self.model, self.option, self.trust, version)
+
+    def analyse(self, stream: Callable[[int, list[Gap]], Iterator[np.ndarray]]) -> Result:
+        """Analyse a recording on the calling thread alone.
+
+        Args:
+            stream: `stream(rate, gaps)` yields (channels, samples) blocks at `rate` Hz, and adds any
+                missing or damaged stretches to the list `gaps`.
+
+        Returns:
+            The result with those gaps, and with no path.
+        """
+        model = self.load()
+        gaps: list[Gap] = []
+        with one_thread():
+            result = model(stream(model.rate, gaps))
+        return replace(result, gaps=tuple(gaps))
 
 
-@lru_cache(maxsize=6)
-def _load(task: str, model: Path | None, option: Any, _version: object) -> Any:
-    if task == "sections":
-        from sonoform.sections.analysis import SectionFinder
+@lru_cache(maxsize=MODELS_KEPT)
+def _load(task: str, model: Path | None, option: str, trust: tuple[str, ...], _version: object) -> Any:
+    with one_thread():
+        if task == "sections":
+            from sonoform.sections.analysis import SectionFinder
 
-        return SectionFinder(model, option)
-    from sonoform.captions.analysis import Captioner
+            return SectionFinder(model, option, trust)
+        from sonoform.captions.analysis import Captioner
 
-    return Captioner(model, option)
+        return Captioner(model, option, trust)
 
 
-@cache
-def _installation_digest() -> str:
-    """The code and shipped models themselves: a version number does not change between commits."""
-    package = Path(__file__).parent
-    code = []
-    for folder in ("audio", "sections", "captions", "inference"):
-        code += sorted((package / folder).rglob("*.py"))
-    models = sorted(package.glob("models/*.safetensors"))
-    return digest(*map(file_digest, code), *map(content_digest, models))
+def warn_of_gaps(result: Result, warn: Callable[[str], object]) -> None:
+    """If `result` has gaps, give `warn` one line that names its file and their times."""
+    if result.gaps:
+        warn(f"{result.path}: {describe_gaps(result.gaps)}")

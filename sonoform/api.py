@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from sonoform.analysers import Analyser
+from sonoform.analysers import Analyser, warn_of_gaps
 from sonoform.errors import SonoformError
 from sonoform.results import Caption, SongForm
 
@@ -27,13 +29,25 @@ def find_sections(
     *,
     model: FilePath | None = None,
     method: Literal["joint", "hhsmm"] = "joint",
+    trust: Sequence[str] = (),
 ) -> SongForm:
-    """A song's sections.
+    """Find a song's sections.
 
-    `audio` is a file, or an array or tensor with its `sample_rate`. `model` is a run folder or a model file;
-    the default is the shipped one. `method="hhsmm"` gives lettered groups and needs no trained model.
+    Args:
+        audio: A file, or an array or tensor: (samples,), or channels and samples in either order.
+        sample_rate: The rate of an array in Hz. A file has its own.
+        model: A run folder or a model file. The default is the shipped model.
+        method: "joint" names the sections. "hhsmm" only letters them, and needs no trained model.
+        trust: Your own classes that the model may import, such as ["my_nets.Tiny"].
+
+    Returns:
+        The sections, with times in seconds. Missing or damaged sound is in its `gaps`, with a warning.
+
+    Raises:
+        SonoformError: If the audio or the model cannot be used.
     """
-    return _analyse(Analyser("sections", model, method), audio, sample_rate)
+    with _warnings_for_caller() as messages:
+        return _analyse(Analyser("sections", model, method, trust), audio, sample_rate, messages)
 
 
 def caption(
@@ -42,34 +56,79 @@ def caption(
     *,
     model: FilePath | None = None,
     lang: Literal["en", "ja"] = "en",
+    trust: Sequence[str] = (),
 ) -> Caption:
-    """The sounds in a recording, and a sentence that tells them. Arguments are those of `find_sections`."""
-    return _analyse(Analyser("caption", model, lang), audio, sample_rate)
+    """Find the sounds in a recording, and tell them in a sentence.
 
+    Args:
+        audio: A file, or an array or tensor: (samples,), or channels and samples in either order.
+        sample_rate: The rate of an array in Hz. A file has its own.
+        model: A run folder or a model file. The default is the shipped model.
+        lang: The language of the sentence.
+        trust: Your own classes that the model may import, such as ["my_nets.Tiny"].
 
-def search(query: str, paths: FilePath | Iterable[FilePath], *, model: FilePath | None = None) -> list[Match]:
-    """Where the sounds of a query such as "dog then rain" come in that order, best first.
+    Returns:
+        The caption, with times in seconds. Missing or damaged sound is in its `gaps`, with a warning.
 
-    `paths` are audio files, saved JSON captions or folders of either. Captions are kept in the user's cache,
-    so each file is analysed once. A file that cannot be read gives a warning.
+    Raises:
+        SonoformError: If the audio or the model cannot be used.
     """
-    from sonoform.batch.running import Batch, search_files
-
-    batch = Batch(Analyser("caption", model, "en"), warn=lambda message: warnings.warn(message, stacklevel=2))
-    return search_files(query, [paths] if isinstance(paths, str | PathLike) else list(paths), batch)
+    with _warnings_for_caller() as messages:
+        return _analyse(Analyser("caption", model, lang, trust), audio, sample_rate, messages)
 
 
-def _analyse(analyser: Analyser, audio: Any, sample_rate: int | None) -> Any:
+def search(
+    query: str,
+    paths: FilePath | Iterable[FilePath],
+    *,
+    model: FilePath | None = None,
+    trust: Sequence[str] = (),
+) -> list[Match]:
+    """Find where sounds come. Captions are kept in the user's cache, so each file is analysed once.
+
+    Args:
+        query: Such as "dog then rain".
+        paths: Audio files, saved JSON captions, or folders of either. A bad file gives a warning.
+        model: A run folder or a model file. The default is the shipped model.
+        trust: Your own classes that the model may import, such as ["my_nets.Tiny"].
+
+    Returns:
+        The matches, best first, with times in seconds.
+
+    Raises:
+        SonoformError: If the query or the model cannot be used, or there is nothing to search.
+    """
+    from sonoform.batch.running import Batch
+    from sonoform.batch.searching import search_files
+
+    paths = [paths] if isinstance(paths, str | PathLike) else list(paths)
+    with _warnings_for_caller() as messages:
+        batch = Batch(Analyser("caption", model, "en", trust), fail=messages.append, warn=messages.append)
+        return search_files(query, paths, batch)
+
+
+@contextmanager
+def _warnings_for_caller() -> Iterator[list[str]]:
+    """Collect messages from any thread, and give them as warnings about the line that called us."""
+    messages: list[str] = []
+    try:
+        yield messages
+    finally:
+        for message in messages:
+            warnings.warn(message, stacklevel=4)  # past this function, contextlib and the public function
+
+
+def _analyse(analyser: Analyser, audio: Any, sample_rate: int | None, messages: list[str]) -> Any:
     from sonoform.audio import check_audio, stream_array, stream_audio
 
-    is_file = isinstance(audio, str | PathLike)
-    if is_file and sample_rate is not None:
-        raise SonoformError("sample_rate is for arrays; a file has its own")
-    if not is_file and sample_rate is None:
-        raise SonoformError("an array needs its rate, such as sample_rate=44100")
-    if is_file:
-        check_audio(audio)
-    model = analyser.load()
+    if not isinstance(audio, str | PathLike):
+        if sample_rate is None:
+            raise SonoformError("an array needs its rate, such as sample_rate=44100")
+        return analyser.analyse(lambda rate, _gaps: stream_array(audio, sample_rate, rate))
     if sample_rate is not None:
-        return model(stream_array(audio, sample_rate, model.rate))
-    return replace(model(stream_audio(audio, model.rate)), path=str(Path(audio)))
+        raise SonoformError("sample_rate is for arrays; a file has its own")
+    path = Path(audio)
+    check_audio(path)
+    result = replace(analyser.analyse(partial(stream_audio, path)), path=str(path))
+    warn_of_gaps(result, messages.append)
+    return result

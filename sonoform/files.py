@@ -27,18 +27,39 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()[:32]
 
 
+def path_from(folder: Path, path: Path) -> Path:
+    """The way from `folder` to `path`: relative, or absolute where there is none, as between two drives."""
+    try:
+        return Path(os.path.relpath(path.resolve(), folder.resolve()))
+    except ValueError:
+        return path.resolve()
+
+
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yield a draft with the same suffix, which becomes `path` only if the block succeeds."""
+def drafting(path: Path) -> Iterator[Path]:
+    """Yield an unused hidden name beside `path`, with its suffix. A file left under that name is deleted."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
     try:
         yield draft
-        draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
 
 
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a draft with the same suffix, which becomes `path` only if the block succeeds."""
+    with drafting(path) as draft:
+        yield draft
+        draft.replace(path)
+
+
 def write_text(path: Path, text: str) -> None:
+    """Write `text` to `path` as UTF-8, whole or not at all."""
     with replacing(path) as draft:
         draft.write_text(text, encoding="utf-8")
+
+
+def encoded(text: str) -> bytes:
+    """`text` as UTF-8. The bytes of a file name that is not text become escapes, which JSON reads back."""
+    return text.encode(errors="backslashreplace")

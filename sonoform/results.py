@@ -39,18 +39,43 @@ class Gap:
 
 @dataclass(frozen=True)
 class SongForm:
-    """A song's sections, which cover it without gaps. `path` is None for an array."""
+    """A song's sections.
+
+    Attributes:
+        path: The audio file, or None for an array.
+        duration: The length of the recording.
+        sections: In order. As analysed, they cover the song from end to end.
+        gaps: Where the file's sound is missing or damaged.
+    """
 
     path: str | None
     duration: float
     sections: tuple[Section, ...]
+    gaps: tuple[Gap, ...] = ()
 
 
 @dataclass(frozen=True)
 class Caption:
-    """A recording's events in order of onset, and the sentence that tells them."""
+    """The sounds in a recording.
+
+    Attributes:
+        path: The audio file, or None for an array.
+        duration: The length of the recording.
+        caption: The sentence that tells the events.
+        events: In order of onset. They may overlap.
+        gaps: Where the file's sound is missing or damaged.
+    """
 
     path: str | None
     duration: float
     caption: str
     events: tuple[Event, ...]
+    gaps: tuple[Gap, ...] = ()
+
+
+Result = SongForm | Caption
+
+
+def spans_of(result: Result) -> tuple[Section | Event, ...]:
+    """The sections of a song, or the events of a caption."""
+    return result.sections if isinstance(result, SongForm) else result.events

@@ -5,9 +5,17 @@ operation do. Idle threads inside torch also spin, which is ruinous on a machine
 """
 
 import os
-from collections.abc import Iterator
+import threading
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+MOST_DEFAULT_JOBS = 8  # each file in progress takes memory
+
+_lock = threading.Lock()  # guards the libraries' process-wide settings, and the two values below
+_blas_users = 0
+_blas_limits = ExitStack()
 
 
 def cores() -> int:
@@ -15,6 +23,11 @@ def cores() -> int:
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
+
+
+def default_jobs() -> int:
+    """The number of files to analyse at a time, unless the user says otherwise."""
+    return min(cores(), MOST_DEFAULT_JOBS)
 
 
 def set_torch_threads(count: int) -> None:
@@ -26,15 +39,17 @@ def set_torch_threads(count: int) -> None:
 
 @contextmanager
 def one_thread() -> Iterator[None]:
-    """Run torch on the calling thread alone, then put the caller's setting back."""
-    import torch
+    """Run torch and BLAS on the calling thread alone, then put the caller's settings back.
 
-    before = torch.get_num_threads()
-    torch.set_num_threads(1)
+    Any number of threads may be inside at once, and torch keeps its setting on all the others. BLAS has
+    one setting for the whole process, so it has one thread everywhere until the last caller leaves.
+    """
+    before = _set_own_torch_threads(1)
     try:
-        yield
+        with _one_blas_thread():
+            yield
     finally:
-        torch.set_num_threads(before)
+        _set_own_torch_threads(before)
 
 
 @contextmanager
@@ -43,5 +58,50 @@ def worker_pool() -> Iterator[ThreadPoolExecutor]:
     import torch
 
     workers = torch.get_num_threads()
-    with one_thread(), ThreadPoolExecutor(workers) as pool:
+    with one_thread(), ThreadPoolExecutor(workers, initializer=_set_own_torch_threads, initargs=(1,)) as pool:
         yield pool
+
+
+def _on_new_thread(function: Callable[..., Any], *arguments: object) -> Any:
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(function, *arguments).result()
+
+
+def _set_own_torch_threads(count: int) -> int:
+    """Set torch's count for the calling thread only, and return the count that it had."""
+    import torch
+
+    with _lock:
+        before = torch.get_num_threads()
+        if before != count:
+            # Torch's setter also changes the count that new threads start with, so that is put back.
+            default = _on_new_thread(torch.get_num_threads)
+            torch.set_num_threads(count)
+            _on_new_thread(torch.set_num_threads, default)
+    return before
+
+
+@contextmanager
+def _one_blas_thread() -> Iterator[None]:
+    # While a thread that has set OpenBLAS's count is alive, threadpoolctl lets no other set it. The last
+    # caller to leave need not be the first that came, so both changes are made on short-lived threads.
+    global _blas_users
+    with _lock:
+        _on_new_thread(_limit_blas)  # every time, because a library may have been loaded since
+        _blas_users += 1
+    try:
+        yield
+    finally:
+        with _lock:
+            _blas_users -= 1
+            if _blas_users == 0:
+                _on_new_thread(_blas_limits.close)
+
+
+def _limit_blas() -> None:
+    from threadpoolctl import ThreadpoolController
+
+    for library in ThreadpoolController().select(user_api="blas").lib_controllers:
+        if library.num_threads != 1:
+            _blas_limits.callback(library.set_num_threads, library.num_threads)
+            library.set_num_threads(1)

@@ -6,13 +6,16 @@ import signal
 import subprocess
 import sys
 import time
+from importlib.util import find_spec
 from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import sonoform
 from sonoform.audio import stream_array
+from sonoform.batch.identity import analysis_files
 from sonoform.datamodules.songs.sources.demo import RATE, demo_audio
 from tests.media import save_audio
 
@@ -40,11 +43,11 @@ def assert_covers(form, seconds):
 
 
 def imports(*arguments):
-    """The top-level packages that a command imports."""
+    """The modules and packages that a command imports."""
     command = [sys.executable, "-X", "importtime", "-m", "sonoform", *map(str, arguments)]
     lines = subprocess.run(command, capture_output=True, text=True, check=False).stderr.splitlines()
     assert not any(line.startswith(("sonoform: ", "Traceback")) for line in lines)
-    return {line.split("|")[-1].strip().split(".")[0] for line in lines}
+    return {line.split("|")[-1].strip() for line in lines}
 
 
 @pytest.mark.parametrize(
@@ -93,15 +96,20 @@ def test_help_and_usage_errors_import_nothing_heavy(arguments):
 
 def test_analysis_imports_no_training_code_and_search_reuses_it(tmp_path):
     path = save_audio(tmp_path / "a.wav", NOISE[: 2 * RATE], RATE)
+    in_cache_key = {file.resolve() for file in analysis_files()}
     for task in "sections", "caption":
         imported = imports(task, path)
-        assert "torch" in imported and not imported & {"pytorch_lightning", "wandb", "matplotlib"}
+        assert "torch" in imported
+        assert not imported & {"pytorch_lightning", "wandb", "matplotlib", "torchaudio", "transformers"}
+        ours = {name for name in imported if name.startswith("sonoform.")}
+        computing = {name for name in ours if name.split(".")[1] not in ("batch", "cli", "exports")}
+        assert {Path(find_spec(name).origin).resolve() for name in computing} <= in_cache_key
     assert not imports("search", "dog then rain", tmp_path) & {"numpy", "torch", "av"}
 
 
 @pytest.mark.skipif(os.name != "posix", reason="sends a POSIX signal")
 def test_ctrl_c_stops_a_batch_cleanly(tmp_path):
-    for number in range(40):
+    for number in range(30):
         save_audio(tmp_path / "in" / f"{number}.wav", NOISE[number : 20 * RATE], RATE)
     command = [sys.executable, "-m", "sonoform", "sections", "in", "--out", "out", "--format", "split"]
     with subprocess.Popen(
@@ -116,5 +124,5 @@ def test_ctrl_c_stops_a_batch_cleanly(tmp_path):
         process.send_signal(signal.SIGINT)
         assert process.communicate()[1].startswith("sonoform: interrupted") and process.returncode == 130
     results = [json.loads(path.read_bytes()) for path in tmp_path.glob("out/*.json")]
-    assert 0 < len(results) < 40
-    assert [path.name for path in tmp_path.glob("out/**/.*")] == [".sonoform"]
+    assert 0 < len(results) < 30
+    assert {path.name for path in tmp_path.glob("out/**/.*")} <= {".sonoform", ".sonoform.lock"}

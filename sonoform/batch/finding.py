@@ -14,34 +14,60 @@ def _refuse(error: OSError) -> None:
 
 
 def files_under(folder: Path, on_error: Callable[[OSError], None] = _refuse) -> Iterator[Path]:
-    """Every file in name order but hidden ones, such as macOS's `._song.mp3`. Links are followed once."""
+    """Yield every file in name order but hidden ones, such as macOS's `._song.mp3`.
+
+    Args:
+        folder: Searched to any depth. Links are followed, but no folder is entered twice.
+        on_error: Told of a folder that cannot be listed. The default raises the error.
+    """
     seen = set()
     for parent, folders, names in os.walk(folder, onerror=on_error, followlinks=True):
-        if (real := os.path.realpath(parent)) in seen:
+        real_parent = os.path.realpath(parent)
+        if real_parent in seen:
             folders.clear()
             continue
-        seen.add(real)
+        seen.add(real_parent)
         folders[:] = sorted(name for name in folders if not name.startswith("."))
         yield from (Path(parent, name) for name in sorted(names) if not name.startswith("."))
 
 
 def find_inputs(
     paths: Sequence[str | os.PathLike[str]],
-    warn: Callable[[str], None],
+    fail: Callable[[str], None],
     suffixes: Collection[str] = AUDIO_SUFFIXES,
 ) -> dict[Path, Path]:
-    """Each file that is named or in a named folder, once, and the place that mirrors it among results."""
+    """Find each file that is named, or is in a named folder, once.
+
+    Args:
+        paths: Files and folders. A file that is named counts whatever its suffix, and need not exist.
+        fail: Told of each folder that cannot be listed.
+        suffixes: What to look for in folders, in lower case.
+
+    Returns:
+        Each file, with the relative path that mirrors it among results.
+    """
     given = [Path(path) for path in paths]
-    several_folders = sum(path.is_dir() for path in given) > 1
-    inputs: dict[str, tuple[Path, Path]] = {}
+    has_several_folders = sum(path.is_dir() for path in given) > 1
+    inputs: dict[Path, Path] = {}
+    seen = set()
+
+    def add(file: Path, mirror: Path) -> None:
+        absolute = os.path.abspath(file)  # noqa: PTH100 (two links to one file stay two inputs)
+        if absolute not in seen:
+            seen.add(absolute)
+            inputs[file] = mirror
+
     for path in given:
-        found = [(path, Path(path.name))]
-        if path.is_dir():
-            top = Path(path.resolve().name if several_folders else "")
-            files = files_under(path, lambda error: warn(f"{error.filename}: {error.strerror}"))
-            found = [
-                (file, top / file.relative_to(path)) for file in files if file.suffix.lower() in suffixes
-            ]
-        for file, mirror in found:
-            inputs.setdefault(os.path.abspath(file), (file, mirror))  # noqa: PTH100 (links stay distinct)
-    return dict(inputs.values())
+        if not path.is_dir():
+            add(path, Path(path.name))
+            continue
+        top = Path(path.resolve().name if has_several_folders else "")
+        for file in files_under(path, lambda error: fail(f"{error.filename}: {error.strerror}")):
+            if file.suffix.lower() in suffixes:
+                add(file, top / file.relative_to(path))
+    return inputs
+
+
+def is_same_path(recorded: str | None, path: Path) -> bool:
+    """Whether `recorded`, the audio's path as a result gives it, leads to `path` from here."""
+    return recorded is not None and os.path.realpath(recorded) == os.path.realpath(path)

@@ -1,163 +1,178 @@
-"""A folder of results. A hidden ledger says which files sonoform wrote, for which audio, and from what.
+"""A folder of results. A recording's JSON there is its result, and every other format is made from that."""
 
-That is how a rerun skips finished work, two inputs never share a result, and no other file is ever replaced.
-"""
-
-import json
-import os
-import threading
-import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, suppress
-from dataclasses import asdict, dataclass
-from itertools import count
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
+from typing import BinaryIO
 
-from sonoform.batch.cache import content_digest
+from sonoform.analysers import warn_of_gaps
+from sonoform.batch.finding import is_same_path
+from sonoform.batch.identity import exports_digest, identify
+from sonoform.batch.ledger import Entry, Ledger, is_vacant
+from sonoform.batch.running import Batch
 from sonoform.errors import SonoformError
-from sonoform.files import file_digest, replacing
-
-LEDGER = ".sonoform"
+from sonoform.exports import FORMATS
+from sonoform.exports.export import Export, Opener
+from sonoform.files import digest, drafting, encoded, file_digest, path_from
+from sonoform.result_json import Json, SavedResult, json_text, read_result, to_document, to_json
+from sonoform.results import Result
 
 
 @dataclass(frozen=True)
-class Entry:
-    """One format of one input's result. Paths inside the folder are relative to it."""
+class Update:
+    """The state of one input's results after `ResultFolder.update`.
 
-    stem: str
-    format: str
-    task: str
-    audio: str
-    audio_digest: str
-    analysis: str
-    files: dict[str, str]  # path -> digest
+    Attributes:
+        audio: The input.
+        result: What its JSON holds, with the input's present path.
+        document: The whole of that JSON, likewise.
+        has_written: Whether any file had to be written.
+    """
+
+    audio: Path
+    result: Result
+    document: Json
+    has_written: bool
 
 
-def _folded(name: str) -> str:
-    """Names that some file systems cannot tell apart."""
-    return unicodedata.normalize("NFC", name).casefold()
-
-
-def _is_wreck(path: Path) -> bool:
-    """Whether a file holds nothing that a person could have meant to keep."""
-    if path.suffix == ".json":
-        try:
-            json.loads(path.read_bytes())
-        except ValueError:
-            return True
-    return path.stat().st_size == 0
+def _as_saved(audio: Path, saved: SavedResult) -> Update:
+    result = replace(saved.result, path=str(audio))
+    return Update(audio, result, saved.document | {"path": str(audio)}, has_written=False)
 
 
 class ResultFolder:
-    """Results of `task` under `root`, by the analyser whose key is `analysis`."""
+    """The results of `batch` in the folder `root`, which is made if need be. Threads may share one."""
 
-    def __init__(self, root: Path, task: str, analysis: str) -> None:
+    def __init__(self, root: Path, batch: Batch) -> None:
         if root.exists() and not root.is_dir():
             raise SonoformError(f"{root}: --out must be a folder")
         root.mkdir(parents=True, exist_ok=True)
-        self.root, self.task, self.analysis = root, task, analysis
-        self._lock = threading.Lock()
-        self._latest: dict[tuple[str, str], Entry] = {}
-        self._written: dict[str, dict[str, str]] = {}  # path -> digest -> stem, of every version of the file
-        with suppress(FileNotFoundError):
-            for line in (root / LEDGER).read_bytes().splitlines():
-                with suppress(ValueError, TypeError):  # a line that a full disk cut short
-                    self._note(Entry(**json.loads(line)))
+        self.root = root
+        self.batch = batch
+        self.ledger = Ledger(root)
 
-    def _note(self, entry: Entry) -> None:
-        self._latest.pop((entry.stem, entry.format), None)
-        self._latest[entry.stem, entry.format] = entry
-        for name, digest in entry.files.items():
-            self._written.setdefault(name, {})[digest] = entry.stem
+    def update(self, audio: Path, stem: str, formats: Sequence[str]) -> Update:
+        """Bring one input's JSON up to date, and then the files that are made from it.
 
-    def made(self, path: Path) -> bool:
-        """Whether `path` is one of the results, such as a preview, and so not an input."""
-        return Path(os.path.relpath(path, self.root)).as_posix() in self._written
+        Args:
+            audio: The input.
+            stem: Its name from `claim_stems`.
+            formats: The names in `FORMATS` that are wanted. Files of other formats from earlier runs are
+                refreshed too, so that none contradicts the JSON.
 
-    def assign_stems(self, inputs: Mapping[Path, Path]) -> dict[Path, str]:
-        """A name for each input's results: its mirrored stem, unless another recording or task has that."""
-        owners = {_folded(entry.stem): entry for entry in self._latest.values()}
-        known = {(entry.audio, entry.task, Path(entry.stem).parent): entry.stem for entry in owners.values()}
-        claimed: set[str] = set()
+        Raises:
+            SonoformError: If the audio or the JSON cannot be used, or a wanted format cannot be written.
+        """
+        entry = Entry(stem, self.batch.analyser.task, str(audio.resolve()), **asdict(identify(audio)))
+        update = self._update_json(audio, entry)
+        warn_of_gaps(update.result, self.batch.warn)
 
-        def is_free(stem: str, path: Path) -> bool:
-            if _folded(stem) in claimed or (owner := owners.get(_folded(stem))) is None:
-                return _folded(stem) not in claimed
-            if owner.task != self.task:
-                return False
-            if owner.audio == str(path.resolve()):
-                return True
-            with suppress(OSError):  # the same recording may have moved
-                return (
-                    not Path(owner.audio).exists()
-                    and path.is_file()
-                    and content_digest(path) == owner.audio_digest
-                )
+        failures = []
+        for format in dict.fromkeys([*formats, *self._formats_present(stem)]):
+            try:
+                if self._update_export(update, replace(entry, format=format)):
+                    update = replace(update, has_written=True)
+            except SonoformError as error:
+                if format in formats:
+                    failures.append(str(error))
+                else:
+                    self.batch.warn(f"{audio}: its {format} is out of date: {error}")
+        if failures:
+            raise SonoformError("; ".join(failures))
+        return update
+
+    def _update_json(self, audio: Path, entry: Entry) -> Update:
+        name = f"{entry.stem}.json"
+        path = self.root / name
+        if is_vacant(path):
+            return self._write_json(audio, entry, self.batch.result(audio))
+        content = file_digest(path)  # before reading, so that an edit in between is never taken for ours
+        saved = read_result(path)
+        if saved.task != entry.task:
+            raise SonoformError(f"{path}: not a result of `sonoform {entry.task}`")
+        if saved.is_untouched or self.ledger.wrote(entry.stem, name, content):
+            return self._update_unedited(audio, replace(entry, files={name: content}), saved)
+
+        if not self._is_of_sound(saved, entry):
+            raise SonoformError(
+                f"{path} has been edited, but the sound has changed since, so it stays; move it, "
+                'or if it still applies delete its "audio_digest" and "sound_digest"'
+            )
+        if self._wants_new_analysis(saved):
+            self.batch.warn(f"{path} has been edited, so it stays the result; delete it to analyse again")
+        self.ledger.learn(entry)
+        return _as_saved(audio, saved)
+
+    def _update_unedited(self, audio: Path, entry: Entry, saved: SavedResult) -> Update:
+        previous = self.ledger.entries(entry.stem).get("json")
+        is_in_place = is_same_path(saved.result.path, audio) or (previous and previous.audio == entry.audio)
+        self.ledger.learn(entry)
+        if self._wants_new_analysis(saved) or not self._is_of_sound(saved, entry):
+            return self._write_json(audio, entry, self.batch.result(audio))
+        if not is_in_place:
+            return self._write_json(audio, entry, replace(saved.result, path=str(audio)))
+        return _as_saved(audio, saved)
+
+    def _wants_new_analysis(self, saved: SavedResult) -> bool:
+        return self.batch.force or saved.analyser != self.batch.analyser.key
+
+    def _is_of_sound(self, saved: SavedResult, entry: Entry) -> bool:
+        """A result with no digests is vouched for by the user who put it there."""
+        recording = saved.recording
+        if not recording.sound_digest:
+            recording = replace(recording, sound_digest=self.ledger.sounds.get(recording.audio_digest, ""))
+        return not recording.digests or recording.matches(entry.recording)
+
+    def _write_json(self, audio: Path, entry: Entry, result: Result) -> Update:
+        document = to_document(result, entry.recording, self.batch.analyser.key)
+
+        def write(open_file: Opener) -> None:
+            with open_file("") as file:
+                file.write(encoded(json_text(document, indent=2)))
+
+        self._save(entry, ".json", write)
+        return Update(audio, result, document, has_written=True)
+
+    def _formats_present(self, stem: str) -> list[str]:
+        """The formats of earlier runs, but for those whose files the user has deleted."""
+        return [
+            format
+            for format, entry in self.ledger.entries(stem).items()
+            if format in FORMATS and any((self.root / name).exists() for name in entry.files)
+        ]
+
+    def _update_export(self, update: Update, entry: Entry) -> bool:
+        """Write the format of `entry` unless it is up to date, and return whether it was written."""
+        way_to_audio = str(path_from(self.root, update.audio))  # titles and CUE sheets depend on it
+        content = to_json(replace(update.result, path=way_to_audio))
+        entry = replace(entry, basis=digest(content, entry.sound_digest, exports_digest()))
+        previous = self.ledger.entries(entry.stem).get(entry.format)
+        is_current = previous and previous.basis == entry.basis and self.ledger.is_complete(previous)
+        if is_current and not self.batch.force:
             return False
 
-        def candidates(path: Path, mirror: Path) -> Iterator[str]:
-            stem = (mirror.parent / mirror.stem).as_posix()
-            if earlier := known.get((str(path.resolve()), self.task, mirror.parent)):
-                yield earlier
-            yield stem
-            if (owner := owners.get(_folded(stem))) and owner.task != self.task:
-                yield f"{stem}.{self.task}"
-            yield mirror.as_posix()
-            yield from (f"{mirror.as_posix()}-{number}" for number in count(2))
+        format = FORMATS[entry.format]
+        folder = (self.root / f"{entry.stem}{format.suffix}").parent
+        stream = partial(self.batch.stream, update.audio)
 
-        stems = {}
-        for path, mirror in inputs.items():
-            stems[path] = next(stem for stem in candidates(path, mirror) if is_free(stem, path))
-            claimed.add(_folded(stems[path]))
-        return stems
+        def write(open_file: Opener) -> None:
+            format.write(Export(update.result, folder, stream, open_file))
 
-    def unfinished(self, audio: Path, stem: str, formats: Iterable[str]) -> list[str]:
-        """The formats that are missing, or were made from other audio or by another analyser."""
-        source = (str(audio.resolve()), content_digest(audio), self.analysis)
+        self._save(entry, format.suffix, write)
+        return True
 
-        def is_finished(entry: Entry | None) -> bool:
-            if entry is None or (entry.audio, entry.audio_digest, entry.analysis) != source:
-                return False
-            return all(
-                self._state(name, stem, digest) in ("wanted", "edited")
-                for name, digest in entry.files.items()
-            )
+    def _save(self, entry: Entry, suffix: str, write: Callable[[Opener], None]) -> None:
+        """Give `write` a function like `Export.open`, then commit the drafts that it has filled."""
+        with ExitStack() as cleanup:
+            drafts = {}
 
-        return [name for name in formats if not is_finished(self._latest.get((stem, name)))]
+            def open_draft(part: str) -> BinaryIO:
+                name = f"{entry.stem}{suffix}/{part}" if part else f"{entry.stem}{suffix}"
+                drafts[name] = cleanup.enter_context(drafting(self.root / name))
+                return drafts[name].open("wb")
 
-    def _state(self, name: str, stem: str, wanted: str = "") -> str:
-        """What is at `name`: nothing, the wanted bytes, a disposable or edited result, or a foreign file."""
-        if not (path := self.root / name).exists():
-            return "nothing"
-        if not path.is_file():
-            return "foreign"
-        if (digest := file_digest(path)) == wanted:
-            return "wanted"
-        if stem not in (versions := self._written.get(name, {})).values():
-            return "foreign"
-        return "disposable" if versions.get(digest) == stem or _is_wreck(path) else "edited"
-
-    def save(
-        self, audio: Path, stem: str, format: str, names: Sequence[str], write: Callable[[list[Path]], object]
-    ) -> None:
-        """Have `write` fill a draft for each name, then put them all in place or none."""
-        previous = self._latest.get((stem, format))
-        with ExitStack() as drafts:
-            paths = [drafts.enter_context(replacing(self.root / name)) for name in names]
-            write(paths)
-            files = {name: file_digest(path) for name, path in zip(names, paths, strict=True)}
-            for name, digest in files.items():
-                if (state := self._state(name, stem, digest)) in ("edited", "foreign"):
-                    cause = "has been edited" if state == "edited" else "is not its result"
-                    raise SonoformError(
-                        f"{self.root / name} {cause}, so it stays; move it or use another --out"
-                    )
-            source = (self.task, str(audio.resolve()), content_digest(audio), self.analysis)
-            entry = Entry(stem, format, *source, files)
-            # The ledger comes first: a kill in between then leaves an unfinished result, not a foreign file.
-            with self._lock, (self.root / LEDGER).open("ab") as ledger:
-                ledger.write(b"\n" + json.dumps(asdict(entry)).encode())
-                self._note(entry)
-        for name in previous.files.keys() - files.keys() if previous else ():
-            if self._state(name, stem) == "disposable":
-                (self.root / name).unlink()
+            write(open_draft)
+            files = {name: file_digest(draft) for name, draft in drafts.items()}
+            self.ledger.commit(replace(entry, files=files), drafts)

@@ -3,98 +3,122 @@
 from __future__ import annotations
 
 import errno
-import json
-import os
 import threading
-from collections.abc import Callable, Collection, Generator, Iterator, Sequence
+from collections.abc import Callable, Collection, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
-from sonoform.analysers import OPTIONS, Analyser
-from sonoform.batch import cache as store
-from sonoform.batch.finding import AUDIO_SUFFIXES, find_inputs
+from sonoform.analysers import Analyser
+from sonoform.batch.cache import recall, remember
+from sonoform.batch.identity import identify
 from sonoform.errors import SonoformError
-from sonoform.results import Caption
+from sonoform.result_json import from_json, to_json
+from sonoform.results import Gap, Result
+from sonoform.threads import default_jobs
 
 if TYPE_CHECKING:
     import numpy as np
 
-    from sonoform.captions.search import Match
-
 T = TypeVar("T")
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-DEFAULT_JOBS = min(CORES, 8)
 
 
-class Halt(SonoformError):
+class Halt(Exception):
     """A failure that every other file would meet too."""
 
 
 @dataclass
 class Batch:
-    """`warn` is told of each file that fails, and `advance` how many of how many are over."""
+    """An analyser, and how to run it over many files.
+
+    Attributes:
+        analyser: What analyses each file.
+        fail: Told of each file that fails, in one line. It may be called from any thread.
+        warn: Told likewise of what the user should know, but is no failure.
+        advance: Called as `advance(done, total)` after each file.
+        jobs: The number of files at a time.
+        force: Whether to analyse again where a result is at hand.
+    """
 
     analyser: Analyser
+    fail: Callable[[str], None]
     warn: Callable[[str], None]
     advance: Callable[[int, int], None] = lambda done, total: None
-    jobs: int = DEFAULT_JOBS
-    reuse: bool = True
+    jobs: int = field(default_factory=default_jobs)
+    force: bool = False
     _stopping: threading.Event = field(default_factory=threading.Event)
 
-    def labels(self) -> list[str]:
-        """The model's labels, without loading it if it has ever been loaded."""
-        return store.recall(self.analyser.key, "labels") or list(self._model().labels)
+    def stream(self, path: Path, rate: int, gaps: list[Gap] | None = None) -> Iterator[np.ndarray]:
+        """`stream_audio`, which gives up when the batch is interrupted.
 
-    def blocks(self, path: Path, rate: int) -> Iterator[np.ndarray]:
-        """`stream_audio` that gives up when the batch is interrupted."""
+        Args:
+            path: An audio file.
+            rate: The sample rate in Hz.
+            gaps: Where to append its gaps. Without it they are dropped, as its result has told of them.
+        """
         from sonoform.audio import stream_audio
 
-        for block in stream_audio(path, rate):
+        for block in stream_audio(path, rate, [] if gaps is None else gaps):
             if self._stopping.is_set():
                 raise Halt
             yield block
 
-    def result(self, path: Path) -> store.Result:
-        """The saved result for this audio, model and option, or else a new one."""
-        key = (self.analyser.key, store.content_digest(path))
-        if not self.reuse or (saved := store.recall(*key)) is None:
-            from sonoform.audio import check_audio
-
-            check_audio(path)
-            model = self._model()
-            store.remember(saved := store.to_json(model(self.blocks(path, model.rate))), *key)
-        return replace(store.from_json(saved), path=str(path))
+    def result(self, path: Path) -> Result:
+        """The analyser's result for the audio file at `path`, from the cache if it is there."""
+        recording = identify(path)  # first, so that no model is loaded for a bad file
+        result = None if self.force else cached_result(self.analyser, path)
+        if result is not None:
+            return result
+        self._load_model()
+        data = to_json(self.analyser.analyse(partial(self.stream, path)))
+        result = from_json(data)  # rounded, so that it is the same as when it comes from the cache
+        remember(data, self.analyser.key, recording.sound_digest)
+        return replace(result, path=str(path))
 
     def map(self, work: Callable[[Path], T], paths: Collection[Path]) -> Generator[T, None, None]:
-        """What `work` gives for each path that does not fail, in order. Close it to stop the workers."""
+        """Do some work on each file, `jobs` at a time. Close the generator to stop the workers.
+
+        Args:
+            work: Called with each path, on a worker thread.
+            paths: The files.
+
+        Yields:
+            What `work` returns, in the order of `paths`. Where it raises, `fail` is told instead.
+
+        Raises:
+            SonoformError: If the model cannot be loaded, or the disk is full.
+        """
         pool = ThreadPoolExecutor(self.jobs)
         try:
-            self.advance(0, len(paths))
-            outcomes = pool.map(lambda path: _attempt(work, path), paths)
+            outcomes = pool.map(partial(_attempt, work), paths)
             for done, outcome in enumerate(outcomes, 1):
                 self.advance(done, len(paths))
                 if isinstance(outcome, SonoformError):
-                    self.warn(str(outcome))
+                    self.fail(str(outcome))
                 else:
                     yield outcome
+        except Halt as halt:
+            raise SonoformError(str(halt)) from halt
         finally:
             self._stopping.set()
             pool.shutdown(cancel_futures=True)
             self._stopping.clear()
 
-    def _model(self) -> Any:
+    def _load_model(self) -> None:
         try:
-            model = self.analyser.load()
+            self.analyser.load()
         except SonoformError as error:
             raise Halt(error) from error
         except Exception as error:
             raise Halt(f"the model could not be loaded: {type(error).__name__}: {error}") from error
-        if store.recall(self.analyser.key, "labels") is None:
-            store.remember(list(model.labels), self.analyser.key, "labels")
-        return model
+
+
+def cached_result(analyser: Analyser, path: Path) -> Result | None:
+    """What `analyser` last made of the sound in the file at `path`, or None."""
+    data = recall(analyser.key, identify(path).sound_digest)
+    return None if data is None else replace(from_json(data), path=str(path))
 
 
 def _attempt(work: Callable[[Path], T], path: Path) -> T | SonoformError:
@@ -106,7 +130,8 @@ def _attempt(work: Callable[[Path], T], path: Path) -> T | SonoformError:
     except Halt:
         raise
     except SonoformError as error:
-        return SonoformError(str(error) if str(error).startswith(str(path)) else f"{path}: {error}")
+        message = str(error)
+        return SonoformError(message if message.startswith(str(path)) else f"{path}: {message}")
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
             raise Halt(f"{error.strerror}; make room and run the same command to go on") from error
@@ -114,45 +139,3 @@ def _attempt(work: Callable[[Path], T], path: Path) -> T | SonoformError:
         return SonoformError(f"{path}: {error.strerror or error}{culprit}")
     except Exception as error:  # one odd file must not cost a night's run
         return SonoformError(f"{path}: unexpected {type(error).__name__}: {error}")
-
-
-def _written_caption(path: Path) -> tuple[str, Caption] | None:
-    """The audio's digest and the caption in a JSON file of `sonoform caption`. None for any other JSON."""
-    with path.open("rb") as file:
-        if b'"sonoform"' not in file.read(32):
-            return None
-    try:
-        data = json.loads(path.read_bytes())
-        result = store.from_json(data)
-    except (ValueError, KeyError, TypeError) as error:
-        raise SonoformError(f"{path}: not a readable result: {error}") from error
-    return (data.get("audio_digest", str(path)), result) if isinstance(result, Caption) else None
-
-
-def search_files(query: str, paths: Sequence[str | os.PathLike[str]], batch: Batch) -> list[Match]:
-    """Search audio files, and the JSON captions of any audio that is not itself among `paths`."""
-    from sonoform.captions.search import find_matches, parse_query
-
-    inputs = find_inputs(paths, batch.warn, AUDIO_SUFFIXES | {".json"})
-    audio = [path for path in inputs if path.suffix.lower() != ".json"]
-    documents = [path for path in inputs if path.suffix.lower() == ".json"]
-    written = dict(filter(None, batch.map(_written_caption, documents)))
-    if not audio and not written:
-        raise SonoformError(f"no audio files or captions in {', '.join(map(str, paths))}")
-
-    # A caption's events are the same in every language.
-    keys = [Analyser("caption", batch.analyser.model, lang).key for lang in OPTIONS["caption"]]
-
-    def saved(name: str) -> Any:
-        return next(filter(None, (store.recall(key, name) for key in keys)), None)
-
-    def heard(path: Path) -> Any:
-        written.pop(content := store.content_digest(path), None)
-        return (
-            replace(store.from_json(data), path=str(path)) if (data := saved(content)) else batch.result(path)
-        )
-
-    labels = {event.label for caption in written.values() for event in caption.events}
-    parsed = parse_query(query, sorted(labels.union(saved("labels") or batch.labels())))
-    with closing(batch.map(heard, audio)) as captions:
-        return find_matches(parsed, [*captions, *written.values()])

@@ -10,12 +10,12 @@ from pathlib import Path
 
 from sonoform import __version__
 from sonoform.errors import SonoformError
-from sonoform.exports import FORMATS, TEXT_FORMATS
+from sonoform.exports import FORMATS
 
 ANALYSES = {
     "sections": "find the intro, verses, choruses and so on of songs",
     "caption": "say which everyday sounds come when in recordings",
-    "search": 'find sounds in order, such as "dog then rain"',
+    "search": 'find sounds by everyday words, such as "a dog barking, then rain"',
 }
 # These parse their own arguments: name -> (summary, module with a `main`, its leading arguments).
 FORWARDED = {
@@ -35,6 +35,13 @@ FORWARDED = {
         [],
     ),
 }
+QUERY_HELP = """queries:
+  dog then rain         one sound, and later another
+  dog during rain       both at once
+  dog or cat            either
+  rain without thunder  one and not the other
+  animal                any sound of a kind; `sonoform caption --vocabulary` lists the sounds"""
+INTERRUPTED = 130  # the status that a shell gives after Ctrl-C
 
 
 def _positive(text: str) -> int:
@@ -49,75 +56,95 @@ def _overview() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"sonoform {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for name, summary in (ANALYSES | {name: entry[0] for name, entry in FORWARDED.items()}).items():
+    for name, summary in ANALYSES.items():
+        commands.add_parser(name, help=summary)
+    for name, (summary, _, _) in FORWARDED.items():
         commands.add_parser(name, help=summary)
     return parser
 
 
-def _parser(command: str) -> argparse.ArgumentParser:
-    summary = ANALYSES[command].capitalize() + "."
-    usage = f"%(prog)s {'QUERY ' * (command == 'search')}PATH... [options]"
-    layout = argparse.RawDescriptionHelpFormatter
-    parser = argparse.ArgumentParser(f"sonoform {command}", usage, summary, formatter_class=layout)
+def _new_parser(command: str, operands: str, epilog: str | None = None) -> argparse.ArgumentParser:
+    return argparse.ArgumentParser(
+        f"sonoform {command}",
+        usage=f"%(prog)s {operands} [options]",
+        description=f"{ANALYSES[command].capitalize()}.",
+        epilog=epilog,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+
+
+def _add_shared_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    if command == "search":
-        add(
-            "query",
-            metavar="QUERY",
-            help='sounds joined by "then"; `sonoform caption --vocabulary` lists them',
-        )
-        add("paths", metavar="PATH", nargs="+", help="audio files, saved JSON captions, or folders of either")
-        add("--top", metavar="N", type=_positive, help="list only the N best matches")
-    else:
-        add("paths", metavar="PATH", nargs="*", help="audio or video files, or folders of them")
-        add("--out", metavar="DIR", type=Path, help="save results here, mirroring subfolders, not on screen")
-        add(
-            "--format",
-            action="extend",
-            nargs="+",
-            default=[],
-            help="any of the formats below, as in lab,html",
-        )
-        if command == "sections":
-            methods = "joint (default) names the sections; hhsmm only letters them, with no trained model"
-            add("--method", choices=("joint", "hhsmm"), default="joint", help=methods)
-        else:
-            add("--lang", choices=("en", "ja"), default="en", help="the caption's language (default: en)")
-        add("--vocabulary", action="store_true", help="list the labels that the model knows")
-        add("--force", action="store_true", help="analyse again even where a result is saved")
-        parser.epilog = "formats:\n" + "\n".join(
-            f"  {name:9} {FORMATS[name][1]}" for name in _formats(command)
-        )
     add("--json", action="store_true", help="print JSON, one object a line")
     add("--model", metavar="RUN", help="your own model: a run folder or its model.safetensors")
+    add(
+        "--trust",
+        metavar="CLASS",
+        action="append",
+        default=[],
+        help="let the model import this class of yours, such as my_nets.Tiny; repeat it for each",
+    )
     add("--jobs", metavar="N", type=_positive, help="files at a time (default: one a core, at most 8)")
+
+
+def _parse_search(argv: list[str]) -> argparse.Namespace:
+    parser = _new_parser("search", "QUERY PATH...", QUERY_HELP)
+    add = parser.add_argument
+    add("query", metavar="QUERY", help="the sounds to find, in English or Japanese")
+    add("paths", metavar="PATH", nargs="+", help="audio files, saved JSON captions, or folders of either")
+    add("--top", metavar="N", type=_positive, help="list only the N best matches")
+    _add_shared_options(parser)
+    return parser.parse_intermixed_args(argv)
+
+
+def _formats(task: str) -> dict[str, str]:
+    """The names that `--format` takes, each with its help."""
+    exports = {name: format.help for name, format in FORMATS.items() if task in format.tasks}
+    return {"json": "the result itself, which you may correct; always written with --out", **exports}
+
+
+def _analysis_parser(task: str) -> argparse.ArgumentParser:
+    formats = "".join(f"\n  {name:9} {help}" for name, help in _formats(task).items())
+    parser = _new_parser(task, "PATH...", f"formats:{formats}")
+    add = parser.add_argument
+    add("paths", metavar="PATH", nargs="*", help="audio or video files, or folders of them")
+    add("--out", metavar="DIR", type=Path, help="save results here, mirroring subfolders, not on screen")
+    add("--format", action="extend", nargs="+", default=[], help="any of the formats below, as in lab,html")
+    if task == "sections":
+        methods = "joint (default) names the sections; hhsmm only letters them, with no trained model"
+        add("--method", choices=("joint", "hhsmm"), default="joint", help=methods)
+    else:
+        add("--lang", choices=("en", "ja"), default="en", help="the caption's language (default: en)")
+    add("--vocabulary", action="store_true", help="list the labels that the model knows")
+    add("--force", action="store_true", help="analyse again where a result is saved, unless you edited it")
+    _add_shared_options(parser)
     return parser
 
 
-def _formats(command: str) -> list[str]:
-    return [name for name in FORMATS if command == "sections" or name != "preview"]
-
-
-def _parse(command: str, argv: list[str]) -> argparse.Namespace:
-    parser = _parser(command)
+def _parse_analysis(task: str, argv: list[str]) -> argparse.Namespace:
+    parser = _analysis_parser(task)
     arguments = parser.parse_intermixed_args(argv)
-    if command == "search":
-        return arguments
-    words, arguments.format = arguments.format, []
-    for position, word in enumerate(words):
+
+    known = _formats(task)
+    formats = []
+    for position, word in enumerate(arguments.format):
         names = [name.strip().lower() for name in word.split(",")]
-        if set(names) <= set(_formats(command)):
-            arguments.format += names
-        elif position and Path(word).exists():  # as in `--format lab song.mp3`
+        if all(name in known for name in names):
+            formats += names
+        elif position > 0 and Path(word).exists():  # as in `--format lab song.mp3`
             arguments.paths.append(word)
         else:
-            kind = "neither a file nor a format" if position else "not a format"
-            parser.error(f"{word!r} is {kind}; formats are {', '.join(_formats(command))}")
+            kind = "neither a file nor a format" if position > 0 else "not a format"
+            parser.error(f"{word!r} is {kind}; formats are {', '.join(known)}")
+    arguments.format = [name for name in dict.fromkeys(formats) if name != "json"]
+
     if not arguments.paths and not arguments.vocabulary:
         parser.error("give at least one file or folder")
-    printed = {*arguments.format, *["json"] * arguments.json}
-    if not arguments.out and (len(printed) > 1 or not printed <= set(TEXT_FORMATS)):
-        parser.error(f"--format {','.join(sorted(printed))} needs --out DIR")
+    if not arguments.out:
+        arguments.json = arguments.json or "json" in formats
+        printed = ["json", *arguments.format] if arguments.json else arguments.format
+        if len(printed) > 1 or not all(FORMATS[name].is_text for name in arguments.format):
+            parser.error(f"--format {','.join(printed)} needs --out DIR")
     return arguments
 
 
@@ -129,14 +156,22 @@ def _run(argv: list[str]) -> int:
         return 0
     if command not in ANALYSES:
         _overview().parse_args(argv or ["--help"])  # it exits, with help, the version or an error
-    arguments = _parse(command, argv[1:])
+    arguments = _parse_search(argv[1:]) if command == "search" else _parse_analysis(command, argv[1:])
+
     from sonoform.cli import commands
 
     return commands.search(arguments) if command == "search" else commands.analyse(command, arguments)
 
 
 def main(argv: list[str] | None = None) -> int:
-    """Run a command. The status is 0, or 1 if anything failed, 2 for bad usage and 130 if interrupted."""
+    """Run a command.
+
+    Args:
+        argv: The command and its arguments. The default is those of this process.
+
+    Returns:
+        The exit status: 0, or 1 if anything failed, or 130 if interrupted. Bad usage exits with 2.
+    """
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     try:
@@ -147,11 +182,12 @@ def main(argv: list[str] | None = None) -> int:
     except (SonoformError, OSError) as error:
         from sonoform.exports.timeline import printable
 
-        print(f"sonoform: {printable(' '.join(str(error).split()))}", file=sys.stderr)
+        one_line = " ".join(str(error).split())
+        print(f"sonoform: {printable(one_line)}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         print("sonoform: interrupted; the same command goes on from here", file=sys.stderr)
-        return 130
+        return INTERRUPTED
     finally:
         if argv is None:
             gc.freeze()  # spares the exiting interpreter a last sweep over all of torch

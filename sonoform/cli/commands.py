@@ -1,174 +1,138 @@
-"""What `sonoform sections`, `caption` and `search` do. Results go to stdout, and all else to stderr."""
+"""What `sonoform sections`, `caption` and `search` do."""
 
 import gc
-import json
-import os
 import signal
 import sys
 from argparse import Namespace
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 
-from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
-from rich.text import Text
-
-from sonoform.analysers import Analyser
-from sonoform.batch.cache import Result
+from sonoform.analysers import Analyser, warn_of_gaps
 from sonoform.batch.finding import find_inputs
-from sonoform.batch.folder import ResultFolder
-from sonoform.batch.running import DEFAULT_JOBS, Batch, Halt, search_files
+from sonoform.batch.folder import ResultFolder, Update
+from sonoform.batch.identity import identify
+from sonoform.batch.naming import claim_stems
+from sonoform.batch.running import Batch
+from sonoform.batch.searching import search_files
+from sonoform.cli.screen import Screen
 from sonoform.cli.terminal import show_matches, show_result
 from sonoform.errors import SonoformError
-from sonoform.exports.saving import json_text, save_result
-from sonoform.exports.text import RENDERERS, encoded
+from sonoform.exports import FORMATS
+from sonoform.exports.export import Export
 from sonoform.exports.timeline import printable
+from sonoform.result_json import json_text, to_document
+from sonoform.threads import default_jobs
 
-
-class _Screen:
-    """Messages, a count of failures, and a progress bar that stays below whatever is printed."""
-
-    def __init__(self) -> None:
-        self.out, self.errors, self.failures = Console(), Console(stderr=True), 0
-        self._bar = Progress(
-            *(BarColumn(), MofNCompleteColumn(), "files", TimeRemainingColumn()),
-            console=self.errors,
-            transient=True,
-            redirect_stdout=False,
-            disable=not self.errors.is_terminal,
-        )
-        self._task = self._bar.add_task("")
-
-    def say(self, message: str, style: str = "") -> None:
-        self.errors.print(Text(printable(message), style), soft_wrap=True)
-
-    def warn(self, message: str) -> None:
-        self.failures += 1
-        self.say(f"sonoform: {message}", "red")
-
-    def advance(self, done: int, total: int) -> None:
-        self._bar.update(self._task, completed=done, total=total)
-        if 0 < done < total:  # until the first file is done, a model may be downloading with its own bar
-            self._bar.start()
-
-    def hide_bar(self) -> None:
-        if self._bar.live.is_started:
-            self._bar.stop()
-
-
-def _use_one_thread_a_file() -> None:
-    """Files side by side keep the cores busier than threads inside each operation do."""
-    for library in ("OMP", "MKL", "OPENBLAS"):
-        os.environ.setdefault(f"{library}_NUM_THREADS", "1")
-
-
-@contextmanager
-def _session(arguments: Namespace, task: str, option: str) -> Iterator[tuple[Batch, _Screen]]:
-    screen, thresholds = _Screen(), gc.get_threshold()
-    gc.set_threshold(100_000)  # importing torch makes many objects and no garbage
-    on_termination = signal.signal(signal.SIGTERM, signal.default_int_handler)
-
-    def advance(done: int, total: int) -> None:
-        screen.advance(done, total)
-        if done % 20 == 19:  # PyAV leaves 2 MB a file in a cycle
-            gc.collect()
-            if not gc.get_freeze_count():  # so that later collections skip torch
-                gc.freeze()
-
-    try:
-        analyser = Analyser(task, arguments.model, option)
-        yield Batch(analyser, screen.warn, advance, arguments.jobs or DEFAULT_JOBS), screen
-    finally:
-        screen.hide_bar()
-        signal.signal(signal.SIGTERM, on_termination)
-        gc.set_threshold(*thresholds)
-        gc.unfreeze()
-
-
-def _emit(text: str) -> None:
-    sys.stdout.buffer.write(encoded(text))
-    sys.stdout.buffer.flush()
-
-
-def _show(result: Result, format: str | None, screen: _Screen) -> None:
-    if screen.out.is_terminal:
-        screen.hide_bar()
-    if format is None:
-        show_result(screen.out, result)
-    else:
-        _emit(json_text(result) if format == "json" else RENDERERS[format](result))
-
-
-def _save_all(arguments: Namespace, inputs: dict[Path, Path], batch: Batch, screen: _Screen) -> None:
-    folder = ResultFolder(arguments.out, batch.analyser.task, batch.analyser.key)
-    named = set(map(Path, arguments.paths))
-    inputs = {path: mirror for path, mirror in inputs.items() if path in named or not folder.made(path)}
-    stems, formats = folder.assign_stems(inputs), list(dict.fromkeys(["json", *arguments.format]))
-
-    def save(path: Path) -> tuple[Path, bool, Result | None]:
-        wanted = formats if arguments.force else folder.unfinished(path, stems[path], formats)
-        if not wanted:
-            return path, False, batch.result(path) if arguments.json else None
-        result, refusals = batch.result(path), []
-        for format in wanted:
-            try:
-                save_result(result, format, folder, stems[path], batch.blocks)
-            except Halt:
-                raise
-            except SonoformError as error:
-                refusals.append(str(error))
-        if refusals:
-            raise SonoformError("; ".join(refusals))
-        return path, True, result
-
-    counts = {True: 0, False: 0}
-    with closing(batch.map(save, inputs)) as outcomes:
-        for path, is_new, result in outcomes:
-            counts[is_new] += 1
-            if is_new and Path(stems[path]).name != path.stem:
-                screen.say(f"{path}: saved as {stems[path]}.json, as another result has its name")
-            if result and arguments.json:
-                _show(result, "json", screen)
-    screen.say(
-        f"{arguments.out}: {counts[True]} written, {counts[False]} up to date, {screen.failures} failed"
-    )
+ALLOCATIONS_BETWEEN_COLLECTIONS = 100_000  # importing torch makes many objects and no garbage
 
 
 def analyse(task: str, arguments: Namespace) -> int:
-    """`sonoform sections` and `sonoform caption`."""
+    """Run `sonoform sections` or `sonoform caption`.
+
+    Args:
+        task: Which of the two.
+        arguments: As parsed.
+
+    Returns:
+        The exit status.
+    """
     option = arguments.method if task == "sections" else arguments.lang
-    with _session(arguments, task, option) as (batch, screen):
+    analyser = Analyser(task, arguments.model, option, arguments.trust)
+    with _running(analyser, arguments.jobs) as (batch, screen):
         if arguments.vocabulary:
-            _emit("".join(f"{printable(label)}\n" for label in batch.labels()))
+            screen.emit("".join(f"{printable(label)}\n" for label in analyser.labels()))
             return 0
-        batch.reuse = not arguments.force
-        if not (inputs := find_inputs(arguments.paths, screen.warn)):
+        batch.force = arguments.force
+        inputs = find_inputs(arguments.paths, screen.fail)
+        if not inputs:
             raise SonoformError(f"no audio files in {', '.join(arguments.paths)}")
-        if len(inputs) > 1 and batch.jobs > 1:
-            _use_one_thread_a_file()
         if arguments.out:
-            _save_all(arguments, inputs, batch, screen)
+            _save_results(arguments, inputs, batch, screen)
         else:
-            format = "json" if arguments.json else next(iter(arguments.format), None)
-            if format not in (None, "json") and len(inputs) > 1:
-                raise SonoformError(f"--format {format} needs --out DIR for more than one file")
-            with closing(batch.map(batch.result, inputs)) as results:
-                for result in results:
-                    _show(result, format, screen)
-    return int(screen.failures > 0)
+            _print_results(arguments, inputs, batch, screen)
+    return 1 if screen.failures else 0
 
 
 def search(arguments: Namespace) -> int:
-    """`sonoform search`."""
-    _use_one_thread_a_file()
-    with _session(arguments, "caption", "en") as (batch, screen):
-        matches = search_files(arguments.query, arguments.paths, batch)[: arguments.top]
-    if arguments.json:
-        _emit("".join(json.dumps(asdict(match), ensure_ascii=False) + "\n" for match in matches))
-    elif matches:
-        show_matches(screen.out, matches)
+    """Run `sonoform search` with its parsed `arguments`, and return the exit status."""
+    analyser = Analyser("caption", arguments.model, "en", arguments.trust)
+    with _running(analyser, arguments.jobs) as (batch, screen):
+        matches = search_files(
+            arguments.query,
+            arguments.paths,
+            batch,
+            lambda reading: screen.say(f"searching for: {reading}", "dim"),
+        )
+    matches = matches[: arguments.top]
     if not matches:
         screen.say("no matches")
-    return int(screen.failures > 0)
+    elif arguments.json:
+        screen.emit("".join(json_text(asdict(match)) for match in matches))
+    else:
+        show_matches(screen.out, matches)
+    return 1 if screen.failures else 0
+
+
+@contextmanager
+def _running(analyser: Analyser, jobs: int | None) -> Iterator[tuple[Batch, Screen]]:
+    """A batch that reports to the screen, and that `kill` stops as cleanly as Ctrl-C does."""
+    screen = Screen()
+    thresholds = gc.get_threshold()
+    gc.set_threshold(ALLOCATIONS_BETWEEN_COLLECTIONS)
+    on_termination = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield Batch(analyser, screen.fail, screen.warn, screen.advance, jobs or default_jobs()), screen
+    finally:
+        screen.close_bar()
+        signal.signal(signal.SIGTERM, on_termination)
+        gc.set_threshold(*thresholds)
+
+
+def _print_results(arguments: Namespace, inputs: dict[Path, Path], batch: Batch, screen: Screen) -> None:
+    if arguments.format and len(inputs) > 1:
+        raise SonoformError(f"--format {arguments.format[0]} needs --out DIR for more than one file")
+    with closing(batch.map(batch.result, inputs)) as results:
+        for result in results:
+            audio = Path(str(result.path))
+            warn_of_gaps(result, screen.warn)
+            if arguments.json:
+                screen.emit(json_text(to_document(result, identify(audio), batch.analyser.key)))
+            elif arguments.format:
+                stream = partial(batch.stream, audio)
+                export = Export(result, Path.cwd(), stream, lambda _: nullcontext(sys.stdout.buffer))
+                FORMATS[arguments.format[0]].write(export)
+                sys.stdout.buffer.flush()
+            else:
+                with screen.above_bar():
+                    show_result(screen.out, result)
+
+
+def _save_results(arguments: Namespace, inputs: dict[Path, Path], batch: Batch, screen: Screen) -> None:
+    folder = ResultFolder(arguments.out, batch)
+    named = set(map(Path, arguments.paths))
+    with folder.ledger.locked():  # a preview in the library is not another song, unless the user names it
+        inputs = {
+            path: mirror for path, mirror in inputs.items() if path in named or not folder.ledger.holds(path)
+        }
+    stems = claim_stems(folder.ledger, batch.analyser.task, inputs)
+
+    def save(audio: Path) -> Update:
+        return folder.update(audio, stems[audio], arguments.format)
+
+    written = 0
+    up_to_date = 0
+    with closing(batch.map(save, inputs)) as updates:
+        for update in updates:
+            stem = stems[update.audio]
+            if update.has_written:
+                written += 1
+            else:
+                up_to_date += 1
+            if update.has_written and Path(stem).name != update.audio.stem:
+                screen.say(f"{update.audio}: saved as {stem}.json, as another result has its name")
+            if arguments.json:
+                screen.emit(json_text(update.document))
+    screen.say(f"{arguments.out}: {written} written, {up_to_date} up to date, {screen.failures} failed")

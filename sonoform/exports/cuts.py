@@ -2,81 +2,103 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from itertools import groupby
-from pathlib import Path
+from typing import cast
 
 import numpy as np
 
-from sonoform.audio import encoder
+from sonoform.audio import encoder, source_rate
+from sonoform.exports.export import Export
 from sonoform.results import Section, SongForm, Span
 
-PREVIEW_SECONDS, PREVIEW_RATE = 30.0, 44_100
-FADE_IN, FADE_OUT = 0.5, 2.0
+PREVIEW_SECONDS = 30.0
+PREVIEW_RATE = 44_100
+PREVIEW_BIT_RATE = 192_000
+FADE_IN_SECONDS = 0.5
+FADE_OUT_SECONDS = 2.0
+LONGEST_LABEL_IN_NAME = 50
 
 _CHORUS = re.compile(r"chorus|refrain|hook|sabi|サビ", re.IGNORECASE)
 
-Blocks = Iterable[np.ndarray]
 
-
-def part_names(spans: Sequence[Span]) -> list[str]:
+def _part_names(spans: Sequence[Span]) -> list[str]:
     """File names that sort in time and are safe on any system, whatever the labels hold."""
     digits = max(len(str(len(spans))), 2)
-    labels = (re.sub(r"[^\w-]+", "_", span.label)[:50] for span in spans)
+    labels = (re.sub(r"[^\w-]+", "_", span.label)[:LONGEST_LABEL_IN_NAME] for span in spans)
     return [f"{number:0{digits}}-{label}.flac" for number, label in enumerate(labels, 1)]
 
 
-def write_parts(blocks: Blocks, rate: int, spans: Sequence[Span], paths: Sequence[Path]) -> None:
-    """Save each span to its path, in one pass over the audio. Spans may overlap."""
+def write_parts(export: Export) -> None:
+    """Write each span of `export` as a FLAC file, in one pass over the audio. Spans may overlap."""
+    rate = source_rate(export.audio)
+    parts = dict(zip(_part_names(export.spans), export.spans, strict=True))
+    writers: dict[str, Callable[[np.ndarray], None]] = {}
     position = 0
-    files = [ExitStack() for _ in spans]
-    writers: dict[int, Callable[[np.ndarray], None]] = {}
     with ExitStack() as all_files:
-        for block in blocks:
-            for i, span in enumerate(spans):
-                start, end = round(span.start * rate) - position, round(span.end * rate) - position
-                if start < block.shape[1] and end > max(start, 0):
-                    if i not in writers:
-                        file = all_files.enter_context(files[i]).enter_context(paths[i].open("wb"))
-                        writers[i] = files[i].enter_context(encoder(file, rate))
-                    writers[i](block[:, max(start, 0) : end])
-                    if end <= block.shape[1]:
-                        files[i].close()
+        # Each file is closed as its span ends, because a long recording has more spans than may be open.
+        files = {name: all_files.enter_context(ExitStack()) for name in parts}
+        for block in export.stream(rate):
+            for name, span in parts.items():
+                start = max(round(span.start * rate) - position, 0)
+                end = round(span.end * rate) - position
+                if start >= min(end, block.shape[1]):
+                    continue
+                if name not in writers:
+                    file = files[name].enter_context(export.open(name))
+                    writers[name] = files[name].enter_context(encoder(file, rate))
+                writers[name](block[:, start:end])
+                if end <= block.shape[1]:
+                    files[name].close()
             position += block.shape[1]
 
 
 def preview_start(form: SongForm) -> float:
-    """Where the surest full chorus starts; in a song with none, the music that fills most of it."""
-    heard = Counter[str]()
+    """The second at which the preview of `form` starts: a fade ahead of its surest full chorus."""
+    wanted = _choruses(form) or _main_music(form)
+    runs = [list(run) for is_wanted, run in groupby(form.sections, wanted.__contains__) if is_wanted]
+    best = max(runs, key=_sure_seconds)
+    latest = form.duration - PREVIEW_SECONDS
+    return max(min(best[0].start - FADE_IN_SECONDS, latest), 0.0)
+
+
+def _choruses(form: SongForm) -> set[Section]:
+    return {section for section in form.sections if _CHORUS.match(section.label)}
+
+
+def _main_music(form: SongForm) -> set[Section]:
+    """The sections of the group that fills most of the song."""
+    seconds = Counter[str]()
     for section in form.sections:
-        heard[section.group] += round(section.end - section.start) * (section.label != "silence")
-    has_chorus = any(_CHORUS.match(section.label) for section in form.sections)
-
-    def is_wanted(section: Section) -> bool:
-        return (
-            bool(_CHORUS.match(section.label)) if has_chorus else heard[section.group] == max(heard.values())
-        )
-
-    def merit(run: list[Section]) -> float:
-        end = run[0].start + PREVIEW_SECONDS
-        return sum(section.confidence * max(min(section.end, end) - section.start, 0) for section in run)
-
-    best = max((list(run) for wanted, run in groupby(form.sections, is_wanted) if wanted), key=merit)
-    return max(min(best[0].start - FADE_IN, form.duration - PREVIEW_SECONDS), 0.0)
+        if section.label != "silence":
+            seconds[section.group] += round(section.end - section.start)
+    most = max(seconds.values(), default=0)
+    return {section for section in form.sections if seconds[section.group] == most}
 
 
-def write_preview(blocks: Blocks, form: SongForm, path: Path) -> None:
-    """Save the preview as MP3, from `blocks` at `PREVIEW_RATE`."""
-    start, pieces = round(preview_start(form) * PREVIEW_RATE), []
+def _sure_seconds(run: list[Section]) -> float:
+    """How much of a preview these consecutive sections would fill, weighted by their confidence."""
+    end = run[0].start + PREVIEW_SECONDS
+    return sum(section.confidence * max(min(section.end, end) - section.start, 0) for section in run)
+
+
+def write_preview(export: Export) -> None:
+    """Write the preview of the song in `export` as MP3, with fades."""
+    start = round(preview_start(cast(SongForm, export.result)) * PREVIEW_RATE)
     end = start + round(PREVIEW_SECONDS * PREVIEW_RATE)
-    for block in blocks:
-        pieces.append(block[:, max(start, 0) : end].copy())
-        start, end = start - block.shape[1], end - block.shape[1]
-        if end <= 0:
+    pieces = []
+    position = 0
+    for block in export.stream(PREVIEW_RATE):
+        piece = block[:, max(start - position, 0) : end - position]
+        pieces.append(piece.copy())  # a view would keep the whole block in memory
+        position += block.shape[1]
+        if position >= end:
             break
     samples = np.concatenate(pieces, axis=1)
+
     times = np.arange(samples.shape[1], dtype=np.float32) / PREVIEW_RATE
-    ramp = np.minimum(times / FADE_IN, times[::-1] / FADE_OUT).clip(max=1)
-    with path.open("wb") as file, encoder(file, PREVIEW_RATE, 192_000) as write:
-        write(samples * np.sin(ramp * np.float32(np.pi / 2)))
+    ramp = np.minimum(times / FADE_IN_SECONDS, times[::-1] / FADE_OUT_SECONDS).clip(max=1)
+    gains = np.sin(ramp * np.float32(np.pi / 2))
+    with export.open("") as file, encoder(file, PREVIEW_RATE, PREVIEW_BIT_RATE) as write:
+        write(samples * gains)

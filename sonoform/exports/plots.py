@@ -1,55 +1,116 @@
 """Timelines as pictures."""
 
+import math
+import threading
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from matplotlib import font_manager
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from sonoform.exports.timeline import INK, assign_lanes, label_colours, ticks
+from sonoform.exports.export import Export
+from sonoform.exports.timeline import INK, assign_lanes, label_colours, printable, ticks
 from sonoform.results import Span
 
-_WIDTH = 12.0  # inches
-_LETTERS_ACROSS = 150
-_WIDE_FONTS = ("Noto Sans CJK JP", "Hiragino Sans", "Yu Gothic", "IPAGothic", "Arial Unicode MS")
+DPI = 130
+WIDTH_INCHES = 12.0
+MARGIN_INCHES = 0.9
+STRIP_INCHES = 0.65
+LEGEND_ROW_INCHES = 0.25
+LEGEND_COLUMNS = 8
+FONT_SIZE = 8
+STRIP_HEIGHT = 0.84  # of the distance between two strips
+LETTERS_ACROSS = 150  # how many fit in the picture's width
+MOST_OUTLINED = 100  # with more spans, their white edges would hide them
+MOST_TICKS = 14
+SHORTEST_SECONDS = 0.01
+CJK_FONTS = ("Noto Sans CJK JP", "Hiragino Sans", "Yu Gothic", "IPAGothic", "Arial Unicode MS")
+
+_drawing = threading.Lock()  # Matplotlib is not thread-safe
+
+
+def write_png(export: Export) -> None:
+    """Write the timeline of `export` as a picture."""
+    with _drawing, warnings.catch_warnings(), export.open("") as file:
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # the box that is drawn instead says as much
+        figure = draw_timeline({"": export.spans}, export.result.duration, printable(export.audio.name))
+        figure.savefig(file, format="png")
 
 
 def draw_timeline(rows: Mapping[str, Sequence[Span]], duration: float, title: str) -> Figure:
-    """One named strip for each row, on a shared time axis. Spans that overlap share their strip's height."""
+    """Draw strips of spans on one time axis.
+
+    Args:
+        rows: Each strip's name, and its spans in order of start. Spans that overlap share its height.
+        duration: The length of the axis in seconds.
+        title: Shown above the strips.
+
+    Returns:
+        A figure that pyplot does not know of, and so need not be closed.
+    """
+    duration = max(duration, SHORTEST_SECONDS)
     colours = label_colours(span.label for spans in rows.values() for span in spans)
-    installed = set(font_manager.get_font_names())
-    family = ["DejaVu Sans", *(font for font in _WIDE_FONTS if font in installed)]
-    plain: dict[str, Any] = {"family": family, "parse_math": False}  # a "$" in a name is not a formula
-    duration = max(duration, 0.01)
-    legend_rows = -(-len(colours) // 8)
-    figure = Figure(
-        figsize=(_WIDTH, 0.9 + 0.65 * len(rows) + 0.25 * legend_rows), dpi=130, layout="constrained"
-    )
+    style = _text_style()
+    legend_rows = math.ceil(len(colours) / LEGEND_COLUMNS)
+    height = MARGIN_INCHES + STRIP_INCHES * len(rows) + LEGEND_ROW_INCHES * legend_rows
+    figure = Figure(figsize=(WIDTH_INCHES, height), dpi=DPI, layout="constrained")
     axes = figure.subplots()
     for row, spans in enumerate(rows.values()):
-        lanes = assign_lanes(spans)
-        height = 0.84 / (max(lanes, default=0) + 1)
-        tops = [row - 0.42 + lane * height for lane in lanes]
-        starts, lengths = [span.start for span in spans], [span.end - span.start for span in spans]
-        fills, edge = [colours[span.label] for span in spans], 1.0 if len(spans) < 100 else 0.0
-        axes.barh(tops, lengths, height, starts, align="edge", color=fills, edgecolor="white", linewidth=edge)
-        for span, top, length in zip(spans, tops, lengths, strict=True):
-            if len(span.label) <= length / duration * _LETTERS_ACROSS:
-                middle = (span.start + length / 2, top + height / 2)
-                axes.text(*middle, span.label, ha="center", va="center", size=8, color=INK, **plain)
-    marks = ticks(duration, 14)
+        _draw_strip(axes, row, spans, duration, colours, style)
+
+    marks = ticks(duration, MOST_TICKS)
     axes.set_xticks(list(marks), list(marks.values()))
     axes.set(xlim=(0, duration), ylim=(len(rows) - 0.5, -0.5))
-    axes.set_yticks(range(len(rows)), list(rows), **plain)
+    axes.set_yticks(range(len(rows)), list(rows), **style)
     axes.tick_params(left=False)
     axes.spines[["left", "right", "top"]].set_visible(False)
-    axes.set_title(title, loc="left", **plain)
+    axes.set_title(title, loc="left", **style)
     if colours:
-        patches = [Patch(color=colour) for colour in colours.values()]
-        legend = figure.legend(
-            patches, colours, loc="outside lower center", ncols=8, frameon=False, fontsize=8
-        )
-        for text in legend.get_texts():
-            text.set(**plain)
+        _draw_legend(figure, colours, style)
     return figure
+
+
+def _text_style() -> dict[str, Any]:
+    installed = set(font_manager.get_font_names())
+    family = ["DejaVu Sans", *(font for font in CJK_FONTS if font in installed)]
+    return {"family": family, "parse_math": False}  # a "$" in a name is not a formula
+
+
+def _draw_strip(
+    axes: Axes,
+    row: int,
+    spans: Sequence[Span],
+    duration: float,
+    colours: dict[str, str],
+    style: dict[str, Any],
+) -> None:
+    lanes = assign_lanes(spans)
+    lane_height = STRIP_HEIGHT / (max(lanes, default=0) + 1)
+    tops = [row - STRIP_HEIGHT / 2 + lane * lane_height for lane in lanes]
+    lengths = [span.end - span.start for span in spans]
+    axes.barh(
+        tops,
+        lengths,
+        height=lane_height,
+        left=[span.start for span in spans],
+        align="edge",
+        color=[colours[span.label] for span in spans],
+        edgecolor="white",
+        linewidth=1.0 if len(spans) < MOST_OUTLINED else 0.0,
+    )
+    for span, top, length in zip(spans, tops, lengths, strict=True):
+        if len(span.label) <= length / duration * LETTERS_ACROSS:
+            middle = (span.start + length / 2, top + lane_height / 2)
+            axes.text(*middle, span.label, ha="center", va="center", size=FONT_SIZE, color=INK, **style)
+
+
+def _draw_legend(figure: Figure, colours: dict[str, str], style: dict[str, Any]) -> None:
+    patches = [Patch(color=colour) for colour in colours.values()]
+    legend = figure.legend(
+        patches, colours, loc="outside lower center", ncols=LEGEND_COLUMNS, frameon=False, fontsize=FONT_SIZE
+    )
+    for text in legend.get_texts():
+        text.set(**style)

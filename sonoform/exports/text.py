@@ -4,19 +4,22 @@ import csv
 import html
 import io
 import json
-import os
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import asdict, fields
-from pathlib import Path
+from collections.abc import Iterable, Sequence
+from dataclasses import astuple, fields
 
 from sonoform import __version__
-from sonoform.batch.cache import Result, spans_of
 from sonoform.errors import SonoformError
+from sonoform.exports.export import Export
 from sonoform.exports.timeline import clock, printable
+from sonoform.files import path_from
 from sonoform.results import Event, Section, SongForm, Span
 
-CUE_TRACKS, CUE_FRAMES_PER_SECOND, CUE_TITLE_LENGTH = 99, 75, 80
 FORMULA_SIGNS = ("=", "+", "-", "@")
+JAMS_VERSION = "0.3.5"
+CUE_MOST_TRACKS = 99
+CUE_FRAMES_PER_SECOND = 75
+CUE_TITLE_LENGTH = 80
+CUE_FILE_TYPES = {".mp3": "MP3", ".aif": "AIFF", ".aiff": "AIFF"}  # players take "WAVE" for any other
 
 
 def lab_text(spans: Iterable[Span]) -> str:
@@ -56,100 +59,112 @@ def csv_text(header: Sequence[str], rows: Iterable[Iterable[object]]) -> str:
     return sheet.getvalue()
 
 
-def _lab(result: Result) -> str:
-    return lab_text(spans_of(result))
+def write_lab(export: Export) -> None:
+    """Write `export` as a `.lab` file, which is also how Audacity saves labels."""
+    export.write_text(lab_text(export.spans))
 
 
-def _jams(result: Result) -> str:
-    def annotation(namespace: str, values: Iterable[str], about: str) -> dict[str, object]:
-        data = [
-            {
-                "time": s.start,
-                "duration": round(s.end - s.start, 3),
-                "value": value,
-                "confidence": s.confidence,
-            }
-            for s, value in zip(spans_of(result), values, strict=True)
-        ]
-        metadata = {"annotation_tools": f"sonoform {__version__}", "data_source": "program"}
-        whole = {"time": 0.0, "duration": result.duration, "sandbox": {"values": about}}
-        return {"namespace": namespace, "annotation_metadata": metadata, "data": data, **whole}
+def write_csv(export: Export) -> None:
+    """Write `export` as a table with a column for each field of a section or an event."""
+    span_type = Section if isinstance(export.result, SongForm) else Event
+    header = [field.name for field in fields(span_type)]
+    export.write_text(csv_text(header, map(astuple, export.spans)))
 
-    labels = [span.label for span in spans_of(result)]
+
+def write_reaper(export: Export) -> None:
+    """Write `export` as regions for Reaper's Region/Marker Manager."""
+    rows = []
+    for number, span in enumerate(export.spans, 1):
+        times = (span.start, span.end, span.end - span.start)
+        rows.append([f"R{number}", span.label, *(clock(time, 3) for time in times)])
+    export.write_text(csv_text(["#", "Name", "Start", "End", "Length"], rows))
+
+
+def write_vtt(export: Export) -> None:
+    """Write `export` as WebVTT, with a cue for each span."""
+    blocks = ["WEBVTT\n"]
+    for number, span in enumerate(export.spans, 1):
+        start = clock(span.start, 3, hours=True)
+        end = clock(span.end, 3, hours=True)
+        label = html.escape(printable(span.label), quote=False)
+        blocks.append(f"{number}\n{start} --> {end}\n{label}\n")
+    export.write_text("\n".join(blocks))
+
+
+def write_jams(export: Export) -> None:
+    """Write `export` as JAMS: an annotation of labels and one of groups, or one of sounds."""
+    result = export.result
+    labels = [span.label for span in export.spans]
     if isinstance(result, SongForm):
         groups = [section.group for section in result.sections]
         annotations = [
-            annotation("segment_open", labels, "labels"),
-            annotation("segment_open", groups, "groups"),
+            _jams_annotation(export, "segment_open", "labels", labels),
+            _jams_annotation(export, "segment_open", "groups", groups),
         ]
+        sandbox = {}
     else:
-        annotations = [annotation("tag_open", labels, "sounds")]
-    metadata = {"title": Path(result.path or "").stem, "duration": result.duration, "jams_version": "0.3.5"}
-    sandbox = {} if isinstance(result, SongForm) else {"caption": result.caption}
-    return (
-        json.dumps({"file_metadata": metadata, "annotations": annotations, "sandbox": sandbox}, indent=2)
-        + "\n"
-    )
+        annotations = [_jams_annotation(export, "tag_open", "sounds", labels)]
+        sandbox = {"caption": result.caption}
+    metadata = {"title": export.audio.stem, "duration": result.duration, "jams_version": JAMS_VERSION}
+    jam = {"file_metadata": metadata, "annotations": annotations, "sandbox": sandbox}
+    export.write_text(json.dumps(jam, indent=2) + "\n")
 
 
-def _csv(result: Result) -> str:
-    header = [field.name for field in fields(Section if isinstance(result, SongForm) else Event)]
-    return csv_text(header, (asdict(span).values() for span in spans_of(result)))
+def _jams_annotation(export: Export, namespace: str, meaning: str, values: list[str]) -> dict[str, object]:
+    observations = [
+        {
+            "time": span.start,
+            "duration": round(span.end - span.start, 3),
+            "value": value,
+            "confidence": span.confidence,
+        }
+        for span, value in zip(export.spans, values, strict=True)
+    ]
+    return {
+        "namespace": namespace,
+        "annotation_metadata": {"annotation_tools": f"sonoform {__version__}", "data_source": "program"},
+        "data": observations,
+        "time": 0.0,
+        "duration": export.result.duration,
+        "sandbox": {"values": meaning},
+    }
 
 
-def _reaper(result: Result) -> str:
-    rows = (
-        (f"R{number}", s.label, clock(s.start, 3), clock(s.end, 3), clock(s.end - s.start, 3))
-        for number, s in enumerate(spans_of(result), 1)
-    )
-    return csv_text(["#", "Name", "Start", "End", "Length"], rows)
+def write_cue(export: Export) -> None:
+    """Write `export` as a CUE sheet, with a track for each span.
 
-
-def _vtt(result: Result) -> str:
-    cues = (
-        f"\n{number}\n{clock(s.start, 3, hours=True)} --> {clock(s.end, 3, hours=True)}\n"
-        f"{html.escape(printable(s.label), quote=False)}\n"
-        for number, s in enumerate(spans_of(result), 1)
-    )
-    return "WEBVTT\n" + "".join(cues)
-
-
-def cue_sheet(result: Result, folder: Path = Path()) -> str:
-    """A sheet to be saved in `folder`, from where it points at the audio."""
-    audio = Path(result.path or "").resolve()
-    name = os.path.relpath(audio, folder.resolve()) if audio.drive == folder.resolve().drive else str(audio)
-    tracks: Sequence[Span] = spans_of(result) or [Span(0, result.duration, "silence")]
-    if '"' in name or printable(name) != name:
+    Raises:
+        SonoformError: If the format cannot hold so many tracks, or the audio's path.
+    """
+    audio = export.audio.resolve()
+    location = str(path_from(export.folder, audio))
+    tracks: Sequence[Span] = export.spans or [Span(0, export.result.duration, "silence")]
+    if '"' in location or printable(location) != location:
         raise SonoformError("a CUE sheet cannot name a file with a double quote or a control character")
-    if len(tracks) > CUE_TRACKS:
-        raise SonoformError(f"a CUE sheet holds {CUE_TRACKS} tracks, not {len(tracks)}; use --format vtt")
+    if len(tracks) > CUE_MOST_TRACKS:
+        raise SonoformError(
+            f"a CUE sheet holds {CUE_MOST_TRACKS} tracks, not {len(tracks)}; use --format vtt"
+        )
 
-    def title(text: str) -> str:  # the format has no escapes
-        return 'TITLE "{}"'.format(printable(text).replace('"', "'")[:CUE_TITLE_LENGTH])
-
-    kind = {".mp3": "MP3", ".aif": "AIFF", ".aiff": "AIFF"}.get(audio.suffix.lower(), "WAVE")
-    lines, frame = [title(audio.stem), f'FILE "{name}" {kind}'], -1
+    file_type = CUE_FILE_TYPES.get(audio.suffix.lower(), "WAVE")
+    lines = [_cue_title(audio.stem), f'FILE "{location}" {file_type}']
+    frame = -1
     for number, track in enumerate(tracks, 1):
-        frame = max(round(track.start * CUE_FRAMES_PER_SECOND), frame + 1)
-        seconds, frames = divmod(frame, CUE_FRAMES_PER_SECOND)
-        lines += [f"  TRACK {number:02} AUDIO", f"    {title(track.label)}"]
-        if number == 1 and frame:  # a file's first index must be at zero
-            lines.append("    INDEX 00 00:00:00")
-        lines.append(f"    INDEX 01 {seconds // 60:02}:{seconds % 60:02}:{frames:02}")
-    return "\n".join(lines) + "\n"
+        frame = max(round(track.start * CUE_FRAMES_PER_SECOND), frame + 1)  # no two may start together
+        lines.append(f"  TRACK {number:02} AUDIO")
+        lines.append(f"    {_cue_title(track.label)}")
+        if number == 1 and frame > 0:  # a file's first index must be at zero
+            lines.append(f"    INDEX 00 {_cue_time(0)}")
+        lines.append(f"    INDEX 01 {_cue_time(frame)}")
+    export.write_text("\n".join(lines) + "\n")
 
 
-RENDERERS: dict[str, Callable[[Result], str]] = {
-    "lab": _lab,
-    "audacity": _lab,
-    "jams": _jams,
-    "csv": _csv,
-    "cue": cue_sheet,
-    "vtt": _vtt,
-    "reaper": _reaper,
-}
+def _cue_title(text: str) -> str:
+    title = printable(text).replace('"', "'")  # the format has no escapes
+    return f'TITLE "{title[:CUE_TITLE_LENGTH]}"'
 
 
-def encoded(text: str) -> bytes:
-    """UTF-8. The bytes of a file name that is not text become escapes, which JSON reads back."""
-    return text.encode(errors="backslashreplace")
+def _cue_time(frame: int) -> str:
+    seconds, frames = divmod(frame, CUE_FRAMES_PER_SECOND)
+    minutes, seconds = divmod(seconds, 60)
+    return f"{minutes:02}:{seconds:02}:{frames:02}"

@@ -1,9 +1,13 @@
-"""The commands' handling of files. A stand-in model makes it quick, and tells what was analysed."""
+"""The commands' handling of files."""
 
 import errno
 import json
+import ntpath
 import os
-import shutil
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
@@ -12,55 +16,9 @@ import pytest
 import sonoform
 from sonoform import analysers
 from sonoform.cli import main
-from sonoform.results import Caption, Event, Section, SongForm
-from tests.media import save_audio
-
-RATE = 8000
-
-
-class StandIn:
-    rate, labels = RATE, ("dog", "rain")
-
-    def __init__(self, task, option, calls):
-        self.task, self.option, self.calls = task, option, calls
-
-    def __call__(self, blocks):
-        duration = sum(block.shape[1] for block in blocks) / RATE
-        self.calls.append(duration)
-        if self.task == "caption":
-            first, second = self.labels if duration < 3 else self.labels[::-1]
-            events = Event(0, 0.5, first, 0.9), Event(0.5, duration, second, 1 / duration, -40.0)
-            return Caption(None, duration, self.option, events)
-        parts = Section(0, 0.5, "intro", "A", 0.5), Section(0.5, duration, self.option, "B", 0.9)
-        return SongForm(None, duration, parts[self.option == "hhsmm" :])
-
-
-@pytest.fixture(autouse=True)
-def calls(tmp_path, monkeypatch):
-    made = []
-    monkeypatch.setattr(analysers, "_load", lambda task, model, option, _: StandIn(task, option, made))
-    monkeypatch.setenv("SONOFORM_CACHE", str(tmp_path / ".cache"))
-    monkeypatch.chdir(tmp_path)
-    return made
-
-
-def audio(name, seconds=1):
-    return save_audio(Path(name).absolute(), 0.3 * np.sin(np.arange(seconds * RATE)), RATE)
-
-
-def run(command):
-    return main(command.split())
-
-
-def contents(folder):
-    files = (path for path in Path(folder).rglob("*") if path.is_file() and path.name != ".sonoform")
-    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
-
-
-def durations(folder):
-    return {
-        name: json.loads(text)["duration"] for name, text in contents(folder).items() if name.endswith("json")
-    }
+from sonoform.exports import text
+from sonoform.weights import save_model
+from tests.batch.support import audio, contents, durations, forget_cache, run
 
 
 def test_subfolders_are_mirrored_and_inputs_left_alone():
@@ -88,6 +46,22 @@ def test_two_inputs_never_share_a_result():
     assert durations("both") == {"y/A.json": 3, "z/a.json": 4}
 
 
+@pytest.mark.skipif(os.name != "posix", reason="makes a link")
+def test_links_to_one_recording_keep_their_names():
+    target = audio("in/a.wav")
+    Path("in/b.wav").symlink_to(target)
+    assert run("sections in --out out") == run("sections in --out out") == 0
+    assert sorted(contents("out")) == ["a.json", "b.json"]
+
+
+def test_a_name_is_free_again_if_its_file_failed_and_has_gone():
+    Path("a.mp3").write_text("words")
+    assert run("sections a.mp3 --out out") == 1
+    Path("a.mp3").unlink()
+    audio("a.wav")
+    assert run("sections a.wav --out out") == 0 and list(contents("out")) == ["a.json"]
+
+
 def test_a_moved_library_keeps_its_results(calls):
     audio("old/a.wav")
     run("sections old --out out")
@@ -100,7 +74,7 @@ def test_a_moved_library_keeps_its_results(calls):
 def test_a_rerun_redoes_only_what_changed(calls):
     def analysed(options=""):
         calls.clear()
-        shutil.rmtree(".cache", ignore_errors=True)
+        forget_cache()
         assert run(f"sections in --out out {options}") == 0
         return sorted(calls)
 
@@ -110,7 +84,7 @@ def test_a_rerun_redoes_only_what_changed(calls):
     assert analysed() == []
     audio("in/b.wav", 3)
     assert analysed() == [3]
-    Path("out/a.json").write_text('{"path": ')
+    Path("out/a.json").write_text("")
     Path("out/b.json").unlink()
     assert analysed() == analysed("--force") == analysed("--method hhsmm") == [1, 3]
     for weights in "one", "two":
@@ -128,7 +102,7 @@ def test_a_users_own_files_are_never_replaced(capsys):
     assert run("sections in --out in --format lab --method hhsmm --force") == 1
     assert (Path("in/a.lab").read_text(), Path("in/b.lab").read_text()) == ("0 1 mine", "0 2 corrected")
     errors = capsys.readouterr().err
-    assert "a.lab is not its result" in errors and "b.lab has been edited" in errors
+    assert "a.lab is not known as its result" in errors and "b.lab has been edited" in errors
 
 
 def test_cuts_are_not_taken_for_inputs_and_old_ones_go():
@@ -140,16 +114,14 @@ def test_cuts_are_not_taken_for_inputs_and_old_ones_go():
 
 def test_bad_files_are_named_and_the_rest_finish(capsys):
     audio("in/good.wav")
-    Path("in/cut.wav").write_bytes(Path("in/good.wav").read_bytes()[:5000])
     Path("in/empty.mp3").touch()
-    Path("in/text.flac").write_text("words")
+    Path("in/text.wav").write_text("words")
     assert run("sections in gone.wav --out out --json") == 1
     out, errors = capsys.readouterr()
     assert json.loads(out)["duration"] == 1 and list(contents("out")) == ["good.json"]
     for message in (
-        "cut.wav: truncated",
         "empty.mp3: the file is empty",
-        "text.flac: not audio",
+        "text.wav: not audio",
         "gone.wav: no such",
     ):
         assert message in errors
@@ -160,18 +132,19 @@ def test_bad_files_are_named_and_the_rest_finish(capsys):
 )
 def test_a_full_disk_or_ctrl_c_leaves_nothing_half_written(monkeypatch, capsys, failure, status):
     audio("in/a.wav", 1), audio("in/b.wav", 2)
-    write_bytes = Path.write_bytes
+    write_lab = text.write_lab
 
-    def fail_on_second_song(path, data):
-        write_bytes(path, data[:20] if b"b.wav" in data else data)
-        if b"b.wav" in data:
+    def fail_on_second_song(export):
+        write_lab(export)
+        if export.audio.name == "b.wav":
             raise failure
 
     with monkeypatch.context() as patched:
-        patched.setattr(Path, "write_bytes", fail_on_second_song)
-        assert run("sections in --out out") == status
-    assert list(contents("out")) == ["a.json"] and capsys.readouterr().err.count("\n") == 1
-    assert run("sections in --out out") == 0
+        patched.setattr(text, "write_lab", fail_on_second_song)
+        assert run("sections in --out out --format lab") == status
+    assert sorted(contents("out")) == ["a.json", "a.lab", "b.json"]
+    assert capsys.readouterr().err.count("\n") == 1
+    assert run("sections in --out out --format lab") == 0
     assert "1 written, 1 up to date" in capsys.readouterr().err
 
 
@@ -204,37 +177,6 @@ def test_bad_usage(options):
         run(f"sections {options}")
 
 
-def test_search_reuses_captions_in_any_language(calls, capsys):
-    audio("in/a.wav", 2), audio("in/b.wav", 4)
-    run("caption in --lang ja")
-    audio("in/c.wav", 1)
-    for _ in range(2):
-        capsys.readouterr()
-        assert main(["search", "dog then rain", "in", "--json"]) == 0
-        found = [Path(json.loads(line)["path"]).name for line in capsys.readouterr().out.splitlines()]
-        assert found == ["c.wav", "a.wav"] and sorted(calls) == [1, 2, 4]
-    assert sorted(contents("in")) == ["a.wav", "b.wav", "c.wav"]
-
-
-def test_search_reads_written_captions_once_each():
-    audio("in/a.wav", 2), audio("in/b.wav", 1)
-    run("caption in --out in")
-    Path("in/b.wav").unlink()
-    Path("in/other.json").write_text("[]")
-    Path("in/empty.wav").touch()
-    with pytest.warns(UserWarning, match="empty.wav"):
-        assert [Path(match.path).name for match in sonoform.search("dog then rain", "in")] == [
-            "b.wav",
-            "a.wav",
-        ]
-
-
-def test_an_unknown_word_stops_a_search_before_any_analysis(calls):
-    with pytest.raises(sonoform.SonoformError, match="rain"):
-        sonoform.search("rian", [audio("a.wav")])
-    assert not calls
-
-
 def test_python_takes_paths_and_arrays():
     assert sonoform.find_sections(audio("a.wav", 2)).path.endswith("a.wav")
     assert sonoform.caption(np.zeros((44_100, 2)), sample_rate=44_100, lang="ja").caption == "ja"
@@ -242,3 +184,118 @@ def test_python_takes_paths_and_arrays():
         sonoform.find_sections(np.zeros(99))
     with pytest.raises(sonoform.SonoformError, match="en, ja"):
         sonoform.caption("a.wav", lang="fr")
+
+
+def test_a_kill_between_the_ledger_and_the_file_is_made_good(monkeypatch):
+    audio("a.wav")
+    run("sections a.wav --out out --format lab")
+    put_in_place = Path.replace
+
+    def stop_at_lab(draft, path):
+        if path.suffix == ".lab":
+            raise KeyboardInterrupt
+        put_in_place(draft, path)
+
+    with monkeypatch.context() as patched:
+        patched.setattr(Path, "replace", stop_at_lab)
+        assert run("sections a.wav --out out --method hhsmm") == 130
+    assert run("sections a.wav --out out --method hhsmm") == 0
+    assert Path("out/a.lab").read_text() == "0.500\t1.000\thhsmm\n"
+
+
+def run_together(barrier, command):
+    barrier.wait()
+    sys.exit(run(command))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the stand-in model reaches the processes by a fork")
+@pytest.mark.parametrize(("folders", "seconds"), [("xyz", [1, 2, 3]), ("xxx", [1])])
+def test_processes_can_share_one_out(folders, seconds):
+    for length, folder in enumerate("xyz", 1):
+        for number in range(8):
+            audio(f"{folder}/{number}.wav", length)
+    context = get_context("fork")
+    barrier = context.Barrier(len(folders))
+    commands = [f"sections {folder} --out out --format lab" for folder in folders]
+    processes = [context.Process(target=run_together, args=(barrier, command)) for command in commands]
+    for process in processes:
+        process.start()
+    for process in processes:
+        process.join()
+    assert [process.exitcode for process in processes] == [0, 0, 0]
+    assert sorted(durations("out").values()) == sorted(seconds * 8)
+    for name, duration in durations("out").items():
+        assert f"{duration:.3f}" in Path("out", name).with_suffix(".lab").read_text()
+    before = contents("out")
+    assert [run(command) for command in commands] == [0, 0, 0] and contents("out") == before
+
+
+def test_a_name_is_held_while_its_file_is_analysed(monkeypatch):
+    audio("x/a.wav", 1), audio("y/a.wav", 2)
+    load = analysers._load
+    first_is_loading, second_is_over = threading.Event(), threading.Event()
+
+    def wait_once(*arguments):
+        if not first_is_loading.is_set():
+            first_is_loading.set()
+            second_is_over.wait()
+        return load(*arguments)
+
+    monkeypatch.setattr(analysers, "_load", wait_once)
+    monkeypatch.setattr(analysers, "_loading", threading.Semaphore(2))
+    monkeypatch.setattr("signal.signal", lambda *_: None)  # only the main thread may call it
+    with ThreadPoolExecutor() as pool:
+        first = pool.submit(run, "sections x --out out")
+        first_is_loading.wait()
+        second = run("sections y --out out")
+        second_is_over.set()
+    assert (first.result(), second) == (0, 0)
+    assert durations("out") == {"a.json": 1, "a.wav.json": 2}
+
+
+def test_a_name_that_is_too_long_fails_alone(capsys):
+    audio("in/a.wav"), audio(f"in/{'b' * 251}.wav")
+    assert run("sections in --out out") == 1
+    assert list(contents("out")) == ["a.json"] and "1 written" in capsys.readouterr().err
+
+
+def test_out_may_be_on_another_drive(monkeypatch):
+    path = audio("in/a.wav")
+    monkeypatch.setattr(os.path, "relpath", lambda *_: ntpath.relpath("C:/in", "D:/out"))
+    assert run("sections in --out out --format cue") == 0
+    assert f'FILE "{path.resolve()}"' in Path("out/a.cue").read_text()
+
+
+def test_the_vocabulary_comes_from_the_header(monkeypatch, capsys):
+    monkeypatch.setattr(analysers, "_load", None)
+    save_model(Path("model.safetensors"), "sections", {}, {"labels": ["head", "solo"]})
+    assert run("sections --vocabulary --model .") == 0
+    assert capsys.readouterr().out == "head\nsolo\n"
+    assert run("caption --vocabulary --model .") == 1
+
+
+@pytest.fixture
+def damaged():
+    """A recording of 4 s that has been cut short after 2 s."""
+    path = audio("a.flac", 4)
+    content = path.read_bytes()
+    path.write_bytes(content[: len(content) // 2])
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_gaps_are_told_once_by_every_command(damaged, calls, capsys):
+    saving = "caption a.flac --out out --format html,split"
+    for command in saving, saving, "caption a.flac", "search dog a.flac", "search dog out a.flac":
+        assert run(command) == 0
+        (warning,) = (line for line in capsys.readouterr().err.splitlines() if "warning" in line)
+        assert "a.flac: sound is missing from" in warning and "to 0:04.00" in warning
+    assert len(calls) == 1
+    (gap,) = json.loads(Path("out/a.json").read_bytes())["gaps"]
+    assert (gap["end"], gap["cause"]) == (4, "missing")
+
+
+def test_gaps_are_a_warning_in_python(damaged):
+    with pytest.warns(UserWarning, match="a.flac: sound is missing") as caught:
+        (gap,) = sonoform.find_sections("a.flac").gaps
+        assert sonoform.search("dog", "a.flac") == sonoform.search("dog", "a.flac")
+    assert gap.end == 4 and [warning.filename for warning in caught] == [__file__] * 3

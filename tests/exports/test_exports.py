@@ -3,7 +3,9 @@
 import csv
 import errno
 import io
+from contextlib import nullcontext
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import av
@@ -14,12 +16,12 @@ import pytest
 import soundfile
 
 from sonoform.annotations import read_annotation
-from sonoform.audio import read_mono, stream_array
-from sonoform.batch.cache import from_json, to_json
+from sonoform.audio import read_mono, stream_array, stream_audio
 from sonoform.errors import SonoformError
 from sonoform.exports import FORMATS, cuts
+from sonoform.exports.export import Export
 from sonoform.exports.plots import draw_timeline
-from sonoform.exports.text import RENDERERS, cue_sheet
+from sonoform.exports.text import csv_text
 from sonoform.results import Caption, Event, Section, SongForm, Span
 
 NASTY = '=1+"a", <b>&\t-->\n../x'
@@ -40,9 +42,24 @@ ODD = song((NASTY, 5.0, 0.5))
 SOUNDS = Caption("a.wav", 4.0, "A dog.", (Event(1.0, 3.0, "rain", 0.5), Event(1.0, 2.0, "dog", 0.5, -30.0)))
 
 
-def exported(folder, result, name):
-    (path := folder / f"a{FORMATS[name][0]}").write_text(RENDERERS[name](result), encoding="utf-8")
+def exported(folder, result, name, stream=None):
+    path = folder / f"a{FORMATS[name].suffix}"
+    FORMATS[name].write(Export(result, folder, stream, lambda _: path.open("wb")))
     return path
+
+
+def text(result, name, folder=Path()):
+    file = io.BytesIO()
+    FORMATS[name].write(Export(result, folder, None, lambda _: nullcontext(file)))
+    return file.getvalue().decode()
+
+
+def write_parts(folder, samples, spans, path_of):
+    soundfile.write(path := folder / "a.wav", samples.T, 8000)
+    result = Caption(str(path), samples.shape[1] / 8000, "", spans)
+    cuts.write_parts(
+        Export(result, folder, partial(stream_audio, path), lambda name: path_of(name).open("wb"))
+    )
 
 
 @pytest.mark.parametrize("name", ["lab", "audacity", "csv", "jams", "reaper"])
@@ -67,12 +84,16 @@ def test_jams_validates(tmp_path, result, count):
 
 @pytest.mark.parametrize(("name", "column"), [("csv", "label"), ("reaper", "Name")])
 def test_a_label_is_never_a_formula(name, column):
-    (row,) = csv.DictReader(io.StringIO(RENDERERS[name](ODD)))
+    (row,) = csv.DictReader(io.StringIO(text(ODD, name)))
     assert row[column].startswith('\'=1+"a", <b>')
 
 
+def test_a_heading_is_never_a_formula():
+    assert csv_text(["=a", "b"], [[" @c", -1], [None, "d"]]) == "'=a,b\n' @c,-1\n,d\n"
+
+
 def test_a_negative_direction_stays_a_number():
-    assert [row["direction"] for row in csv.DictReader(io.StringIO(RENDERERS["csv"](SOUNDS)))] == [
+    assert [row["direction"] for row in csv.DictReader(io.StringIO(text(SOUNDS, "csv")))] == [
         "",
         "-30.0",
     ]
@@ -86,44 +107,36 @@ def test_ffmpeg_reads_webvtt(tmp_path):
             if p.size
         ]
     assert cues == [(s.start, s.end, s.label) for s in FORM.sections]
-    assert "&lt;b&gt;&amp;" in RENDERERS["vtt"](ODD) and RENDERERS["vtt"](ODD).count("-->") == 1
+    assert "&lt;b&gt;&amp;" in text(ODD, "vtt") and text(ODD, "vtt").count("-->") == 1
 
 
 def test_cue_sheet():
-    lines = [line.strip() for line in cue_sheet(FORM, Path("out")).splitlines()]
+    lines = [line.strip() for line in text(FORM, "cue", Path("out")).splitlines()]
     assert lines[:3] == ['TITLE "song"', f'FILE "{Path("../song.mp3")}" MP3', "TRACK 01 AUDIO"]
     assert lines[4::3] == ["INDEX 01 00:00:00", "INDEX 01 00:08:38", "INDEX 01 01:10:00"]
-    indexes = [line.strip() for line in cue_sheet(SOUNDS).splitlines() if "INDEX" in line]
+    indexes = [line.strip() for line in text(SOUNDS, "cue").splitlines() if "INDEX" in line]
     assert indexes == ["INDEX 00 00:00:00", "INDEX 01 00:01:00", "INDEX 01 00:01:01"]
-    assert [line.count('"') for line in cue_sheet(ODD).splitlines()] == [2, 2, 0, 2, 0]
+    assert [line.count('"') for line in text(ODD, "cue").splitlines()] == [2, 2, 0, 2, 0]
     for impossible in replace(FORM, path='12" mix.mp3'), song(*[("a", 1, 1)] * 100):
         with pytest.raises(SonoformError, match="CUE"):
-            cue_sheet(impossible)
-
-
-@pytest.mark.parametrize("result", [FORM, SOUNDS])
-def test_json_survives_added_keys_but_not_a_newer_format(result):
-    assert from_json(to_json(result) | {"later": 1}) == result
-    with pytest.raises(SonoformError, match="newer"):
-        from_json(to_json(result) | {"sonoform": 2})
+            text(impossible, "cue")
 
 
 def test_parts_hold_exactly_their_samples(tmp_path):
     samples = np.random.default_rng(0).integers(-(2**15), 2**15, (2, 65 * 8000), np.int16)
     spans = [Span(0, 30, NASTY), Span(29.5, 64, "b"), Span(60, 65, "b")]
-    paths = [tmp_path / name for name in cuts.part_names(spans)]
-    cuts.write_parts(stream_array(samples, 8000, 8000), 8000, spans, paths)
-    assert sorted(tmp_path.iterdir()) == paths
+    write_parts(tmp_path, samples, [*spans, Span(65, 65, "empty")], tmp_path.joinpath)
+    paths = sorted(tmp_path.glob("*.flac"))
     for span, path in zip(spans, paths, strict=True):
         expected = samples[:, int(span.start * 8000) : int(span.end * 8000)]
         np.testing.assert_array_equal(soundfile.read(path, dtype="int16")[0].T, expected)
 
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
-def test_a_full_disk_is_recognised_through_the_encoder():
-    blocks = [np.random.default_rng(0).random((1, 80_000), np.float32)]
+def test_a_full_disk_is_recognised_through_the_encoder(tmp_path):
+    samples = np.random.default_rng(0).random((1, 80_000), np.float32)
     with pytest.raises(OSError) as error:
-        cuts.write_parts(blocks, 8000, [Span(0, 10, "a")], [Path("/dev/full")])
+        write_parts(tmp_path, samples, [Span(0, 10, "a")], lambda _: Path("/dev/full"))
     assert error.value.errno == errno.ENOSPC
 
 
@@ -147,8 +160,8 @@ def test_the_preview_is_thirty_faded_seconds(tmp_path):
     seconds = np.arange(50 * 8000) / 8000
     tone = 0.5 * np.sin(2 * np.pi * 440 * seconds) * (seconds > 14)
     form = song(("verse", 15, 1), ("chorus", 35, 1))
-    cuts.write_preview(stream_array(tone, 8000, cuts.PREVIEW_RATE), form, tmp_path / "a.mp3")
-    levels = read_mono(tmp_path / "a.mp3", 8000)[:240_000].reshape(300, 800).std(1)
+    path = exported(tmp_path, form, "preview", partial(stream_array, tone, 8000))
+    levels = read_mono(path, 8000)[:240_000].reshape(300, 800).std(1)
     assert max(levels[0], levels[-1]) < 0.1 and levels[6:280].min() > 0.3
 
 

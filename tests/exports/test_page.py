@@ -10,7 +10,8 @@ from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.support.wait import WebDriverWait
 
 from sonoform.audio import stream_array
-from sonoform.exports.page import render_page
+from sonoform.exports.export import Export
+from sonoform.exports.page import write_page
 from sonoform.results import Caption, Event, Section, SongForm
 
 CHROMIUM, DRIVER = shutil.which("chromium"), shutil.which("chromedriver")
@@ -39,8 +40,9 @@ def browser():
 
 def visit(browser, folder, result):
     sound = np.sin(np.arange(int(result.duration * 8000)))
-    (path := folder / "a.html").write_text(
-        render_page(result, lambda rate: stream_array(sound, 8000, rate)), "utf-8"
+    path = folder / "a.html"
+    write_page(
+        Export(result, folder, lambda rate: stream_array(sound, 8000, rate), lambda _: path.open("wb"))
     )
     browser.get(path.as_uri())
     wait(browser, f"Math.abs(audio.duration - {result.duration}) < 0.1")

@@ -1,0 +1,121 @@
+"""Whether two things are the same: two recordings, or the code behind two results."""
+
+from __future__ import annotations
+
+import hashlib
+import inspect
+import sys
+import uuid
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from sonoform.batch.cache import content_digest, until_touched
+from sonoform.batch.finding import files_under
+from sonoform.classes import import_class
+from sonoform.files import digest, file_digest
+from sonoform.result_json import Recording
+
+if TYPE_CHECKING:
+    from sonoform.audio.tracks import Track
+
+PACKAGE = Path(__file__).parents[1]
+# Everything else in the package counts as analysis, so that a new module is never forgotten.
+NOT_ANALYSIS = {"batch", "cli", "configs", "datamodules", "exports", "lightning_modules", "__pycache__"}
+
+
+def identify(path: Path) -> Recording:
+    """The digests of an audio file. It is read only if it has been touched since the last time.
+
+    Args:
+        path: An audio or video file.
+
+    Raises:
+        SonoformError: If it is not audio that can be analysed.
+    """
+    return Recording(*until_touched(_read_digests, path, "recording"))
+
+
+def _read_digests(path: Path) -> tuple[str, str]:
+    from sonoform.audio import check_audio
+    from sonoform.audio.tracks import open_track, track_addresses
+
+    check_audio(path)
+    sounds = []
+    for address in track_addresses(path):
+        with open_track(path, address, exact_positions=False) as track:
+            sounds.append(_track_digest(track))
+    return file_digest(path), digest(*sounds)
+
+
+def _track_digest(track: Track) -> str:
+    """A hash of the coded sound and of when it plays. Nothing is decoded, so this is quick."""
+    payload = hashlib.sha256()
+    timestamps = []
+    for packet in track.packets():
+        payload.update(packet)
+        if packet.pts is not None:
+            timestamps.append(packet.pts)
+    stream = track.stream
+    first_and_last = [float(pts * (stream.time_base or 0)) for pts in timestamps[:1] + timestamps[-1:]]
+    # In tenths of a second, because a program that rewrites tags may round the timestamps.
+    extent = [round(10 * (time - track.start)) for time in first_and_last]
+    return digest(payload.hexdigest(), extent, stream.codec_context.name, stream.rate, stream.channels)
+
+
+def analysis_files() -> list[Path]:
+    """The source, tables and shipped models of this installation on which a result can depend."""
+    return _package_files(*sorted({entry.name for entry in PACKAGE.iterdir()} - NOT_ANALYSIS))
+
+
+@cache
+def analysis_digest() -> str:
+    """A hash of `analysis_files`. A version number would not change between commits."""
+    hashes = []
+    for path in analysis_files():
+        is_large = path.suffix == ".safetensors"
+        hashes.append(content_digest(path) if is_large else file_digest(path))
+    return digest(*hashes)
+
+
+@cache
+def exports_digest() -> str:
+    """A hash of the source that turns a result into the other formats."""
+    return digest(*map(file_digest, _package_files("__init__.py", "audio", "exports")))
+
+
+def _package_files(*names: str) -> list[Path]:
+    files: list[Path] = []
+    for name in names:
+        entry = PACKAGE / name
+        files += files_under(entry) if entry.is_dir() else [entry]
+    return [path for path in files if "__pycache__" not in path.parts]
+
+
+def class_digest(name: str) -> str:
+    """A hash of the source files of a class and of its bases. The class is imported.
+
+    Args:
+        name: A class that the user trusts, such as "my_nets.Tiny".
+
+    Raises:
+        SonoformError: If it cannot be imported.
+    """
+    trusted = import_class(name)
+    # A process that outlives an edit still runs the old code. Its results must not pass for the new code's.
+    return digest(name, _first_source_digest(trusted), _source_digest(trusted))
+
+
+@cache
+def _first_source_digest(trusted: Any) -> str:
+    """A class that was typed into a notebook has no file, and is known only as long as it lives."""
+    return _source_digest(trusted) or uuid.uuid4().hex
+
+
+def _source_digest(trusted: Any) -> str | None:
+    definitions = inspect.getmro(trusted) if inspect.isclass(trusted) else [trusted]
+    modules = [sys.modules.get(definition.__module__) for definition in definitions]
+    files = [Path(getattr(module, "__file__", None) or "") for module in modules]
+    if not files[0].is_file():
+        return None
+    return digest(*(file_digest(path) for path in files if path.is_file()))

@@ -1,0 +1,189 @@
+"""The hidden record, in a folder of results, of which files sonoform wrote and for which recordings.
+
+It is how a file of ours is told from one of the user's. Entries are only ever appended, under a lock, so
+any number of processes can share a folder.
+"""
+
+import json
+import threading
+import unicodedata
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass, field, fields
+from pathlib import Path
+
+from filelock import FileLock
+
+from sonoform.batch.cache import content_digest
+from sonoform.errors import SonoformError
+from sonoform.files import file_digest, path_from
+from sonoform.result_json import Recording
+
+LEDGER = ".sonoform"
+LOCK = ".sonoform.lock"
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One format of one input's result. With only the first three fields, it just claims the name.
+
+    Attributes:
+        stem: The input's name among the results: a path from the folder, without a suffix.
+        task: "sections" or "caption".
+        audio: The input's resolved path.
+        format: "json", or a name in `FORMATS`.
+        audio_digest: See `Recording`.
+        sound_digest: See `Recording`.
+        basis: A hash of all that the files were made from. They are stale once it changes.
+        files: Each file's path from the folder, and the digest of what sonoform wrote there.
+    """
+
+    stem: str
+    task: str
+    audio: str
+    format: str = "json"
+    audio_digest: str = ""
+    sound_digest: str = ""
+    basis: str = ""
+    files: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def recording(self) -> Recording:
+        """The input, as it was when the entry was made."""
+        return Recording(self.audio_digest, self.sound_digest)
+
+
+_FIELDS = {entry_field.name for entry_field in fields(Entry)}
+
+
+def folded(name: str) -> str:
+    """The same for any two names that some file system cannot tell apart."""
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+def is_vacant(path: Path) -> bool:
+    """Whether there is nothing to lose at `path`. A power cut can leave an empty file."""
+    return not path.exists() or (path.is_file() and path.stat().st_size == 0)
+
+
+class Ledger:
+    """The ledger of the folder `root`, as of the last time that it was locked.
+
+    Attributes:
+        owners: For each folded stem, its latest entry.
+        sounds: For each `audio_digest`, its `sound_digest`. The earliest results do not hold their own.
+    """
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.owners: dict[str, Entry] = {}
+        self.sounds: dict[str, str] = {}
+        self._entries: dict[str, dict[str, Entry]] = {}  # stem -> format -> the latest entry
+        self._versions: dict[str, dict[str, str]] = {}  # path -> digest -> stem, of all that we wrote there
+        self._bytes_read = 0
+        self._thread_lock = threading.Lock()
+        self._process_lock = FileLock(root / LOCK)
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keep other threads and processes out, and catch up with what they have appended."""
+        with self._thread_lock, self._process_lock:
+            self._read_on()
+            yield
+
+    def append(self, *entries: Entry) -> None:
+        """Add `entries`. The ledger must be locked."""
+        with (self.root / LEDGER).open("ab") as file:
+            for entry in entries:  # the newline comes first, to end any line that a full disk cut short
+                file.write(b"\n" + json.dumps(asdict(entry)).encode())
+        self._read_on()
+
+    def learn(self, entry: Entry) -> None:
+        """Add `entry` if it is news: of a move, of new tags, or of what a lost ledger knew. This locks."""
+        if entry != self.entries(entry.stem).get(entry.format):
+            with self.locked():
+                self._check_owner(entry)
+                self.append(entry)
+
+    def entries(self, stem: str) -> dict[str, Entry]:
+        """The latest entry for each format of `stem`."""
+        return dict(self._entries.get(stem, {}))
+
+    def holds(self, path: Path) -> bool:
+        """Whether sonoform wrote the file at `path`, which is then no input even if it is audio."""
+        return path_from(self.root, path).as_posix() in self._versions
+
+    def wrote(self, stem: str, name: str, digest: str) -> bool:
+        """Whether sonoform ever wrote content with this `digest` to the file `name`, for `stem`."""
+        return self._versions.get(name, {}).get(digest) == stem
+
+    def is_complete(self, entry: Entry) -> bool:
+        """Whether each file of `entry` is there: as it was written, or as the user has edited it since."""
+        for name, digest in entry.files.items():
+            if is_vacant(self.root / name):
+                return False
+            present = content_digest(self.root / name)
+            if present != digest and self.wrote(entry.stem, name, present):
+                return False  # an older version: the run was killed before it put the new one in place
+        return True
+
+    def commit(self, entry: Entry, drafts: Mapping[str, Path]) -> None:
+        """Record an entry and put its files in place, all or none. The entry before's other files go.
+
+        Args:
+            entry: With the digests of the drafts.
+            drafts: For each of the entry's files, the draft that is to become it.
+
+        Raises:
+            SonoformError: If a file in the way is the user's, or another process has given the stem to
+                another recording.
+        """
+        with self.locked():
+            self._check_owner(entry)
+            previous = self.entries(entry.stem).get(entry.format)
+            before = previous.files if previous else {}
+            due = [name for name in drafts if self._is_due(entry, name, before.get(name))]
+            # The ledger comes first: a kill in between then leaves an unfinished result, not a foreign file.
+            self.append(entry)
+            for name in due:
+                drafts[name].replace(self.root / name)
+            for name in before.keys() - drafts.keys():
+                path = self.root / name
+                if path.is_file() and self.wrote(entry.stem, name, file_digest(path)):
+                    path.unlink()
+
+    def _check_owner(self, entry: Entry) -> None:
+        """A process on another machine, which cannot see our input, takes our claim for an abandoned one."""
+        owner = self.owners.get(folded(entry.stem), entry)
+        if owner.audio != entry.audio and not owner.recording.matches(entry.recording):
+            raise SonoformError(f"another run has taken the name {entry.stem}; give the command again")
+
+    def _is_due(self, entry: Entry, name: str, last_written: str | None) -> bool:
+        """Whether to put the draft of `name` in place. Raises if it is needed but may not be."""
+        path = self.root / name
+        if is_vacant(path):
+            return True
+        present = file_digest(path) if path.is_file() else ""
+        if present == entry.files[name] or self.wrote(entry.stem, name, present):
+            return True
+        if last_written == entry.files[name]:
+            return False  # the user has edited this very content, so theirs is not out of date
+        cause = "has been edited" if last_written else "is not known as its result"
+        raise SonoformError(f"{path} {cause}, so it stays; move it or use another --out")
+
+    def _read_on(self) -> None:
+        with suppress(FileNotFoundError), (self.root / LEDGER).open("rb") as file:
+            file.seek(self._bytes_read)
+            for line in file:
+                with suppress(ValueError, TypeError, AttributeError):  # a line that was cut short
+                    values = json.loads(line)
+                    self._note(Entry(**{key: value for key, value in values.items() if key in _FIELDS}))
+            self._bytes_read = file.tell()
+
+    def _note(self, entry: Entry) -> None:
+        self.owners[folded(entry.stem)] = entry
+        self._entries.setdefault(entry.stem, {})[entry.format] = entry
+        if entry.sound_digest:
+            self.sounds[entry.audio_digest] = entry.sound_digest
+        for name, digest in entry.files.items():
+            self._versions.setdefault(name, {})[digest] = entry.stem

@@ -1,0 +1,276 @@
+"""A result as JSON: writing it, and reading it back after a person may have edited it."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+from sonoform.errors import SonoformError
+from sonoform.files import digest
+from sonoform.results import Caption, Event, Gap, Result, Section, SongForm
+
+FORMAT_VERSION = 1
+DECIMALS = 3
+LONGEST_SECONDS = 24 * 3600
+ROUNDING_SECONDS = 0.1  # an end may be typed as the screen shows it, and so pass the duration
+
+_STRING_OR_KEY = re.compile(r'"(?:[^"\\]|\\.)*"(?P<colon>\s*:)?')
+
+Json = dict[str, Any]
+
+
+class NotAResult(SonoformError):
+    """The file is some other program's JSON."""
+
+
+class _Invalid(SonoformError):
+    """Something is wrong with `key` of the JSON object `owner`."""
+
+    def __init__(self, owner: Json, key: str, problem: str) -> None:
+        super().__init__(f'"{key}" {problem}')
+        self.owner = owner
+        self.key = key
+
+
+@dataclass(frozen=True)
+class Recording:
+    """What a recording is known by. A digest is empty where it is not known.
+
+    Attributes:
+        audio_digest: Of the file's bytes. The earliest results have only this one.
+        sound_digest: Of its sound, which stays the same when its tags are changed.
+    """
+
+    audio_digest: str = ""
+    sound_digest: str = ""
+
+    @property
+    def digests(self) -> set[str]:
+        """The digests that are known."""
+        return {self.audio_digest, self.sound_digest} - {""}
+
+    def matches(self, other: "Recording") -> bool:
+        """Whether `other` is known to be the same sound."""
+        return not self.digests.isdisjoint(other.digests)
+
+
+@dataclass(frozen=True)
+class SavedResult:
+    """A result with what its JSON says of its origin.
+
+    Attributes:
+        result: The sections or the caption.
+        recording: What was analysed.
+        analyser: The `Analyser.key` that analysed it, or empty if the JSON does not say.
+        is_untouched: Whether its checksum shows that it has not been edited.
+        document: The whole JSON, with any keys that its user has added.
+    """
+
+    result: Result
+    recording: Recording
+    analyser: str
+    is_untouched: bool
+    document: Json
+
+    @property
+    def task(self) -> str:
+        """The command that makes such a result."""
+        return "sections" if isinstance(self.result, SongForm) else "caption"
+
+
+def to_json(result: Result) -> Json:
+    """`result` in plain values, with times to the millisecond."""
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, float):
+            return round(value, DECIMALS)
+        return list(value) if isinstance(value, tuple) else value
+
+    fields = asdict(result, dict_factory=lambda pairs: {key: plain(value) for key, value in pairs})
+    return {"sonoform": FORMAT_VERSION, **fields}
+
+
+def to_document(result: Result, recording: Recording, analyser: str) -> Json:
+    """The JSON that users get: the result, its origin, and a checksum by which an edit shows.
+
+    Args:
+        result: The result of a file.
+        recording: That file's digests.
+        analyser: The `Analyser.key` that made the result.
+    """
+    document = to_json(result) | asdict(recording) | {"analyser": analyser}
+    return document | {"checksum": _checksum(document)}
+
+
+def json_text(value: object, indent: int | None = None) -> str:
+    """`value` as JSON that ends with a newline: one line, or with `indent` spaces a level."""
+    return json.dumps(value, indent=indent, ensure_ascii=False) + "\n"
+
+
+def from_json(data: Json) -> Result:
+    """Check and build the result that `to_json` wrote, in this release or an earlier one.
+
+    Args:
+        data: The JSON object. Keys that are not known are ignored.
+
+    Raises:
+        SonoformError: With the first value that is missing, of the wrong type, or impossible.
+    """
+    if _number(data, "sonoform", 1, float("inf")) > FORMAT_VERSION:
+        raise _Invalid(data, "sonoform", "says that a newer sonoform made this; upgrade to open it")
+    path = _optional_text(data, "path") or None
+    duration = _number(data, "duration", 0, LONGEST_SECONDS)
+    gaps = tuple(_gap(item) for item in _objects(data, "gaps")) if "gaps" in data else ()
+    if "events" in data or "caption" in data:
+        return Caption(path, duration, _text(data, "caption"), _events(data, duration), gaps)
+    return SongForm(path, duration, _sections(data, duration), gaps)
+
+
+def read_result(path: Path) -> SavedResult:
+    """Read a result's JSON file, with its keys in any order.
+
+    Args:
+        path: The file, in UTF-8 or UTF-16.
+
+    Raises:
+        NotAResult: If it is another program's file.
+        SonoformError: If it is a result that cannot be read. The message gives the line.
+    """
+    content = path.read_bytes()
+    foreign = NotAResult(f"{path}: not a result of sonoform")
+    encoding = json.detect_encoding(content)
+    if "sonoform" not in content.decode(encoding, errors="replace"):  # even a broken result has the word
+        raise foreign
+    try:
+        text = content.decode(encoding)
+        document = json.loads(text)
+        if isinstance(document, dict) and "sonoform" in document:
+            return _checked(document, text)
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise SonoformError(f"{path}: line {line}: not UTF-8; save the file as UTF-8") from error
+    except json.JSONDecodeError as error:
+        raise SonoformError(f"{path}: line {error.lineno}: not valid JSON ({error.msg})") from error
+    except SonoformError as error:
+        raise SonoformError(f"{path}: {error}") from error
+    except ValueError as error:
+        raise SonoformError(f"{path}: a number has too many digits") from error
+    except RecursionError as error:
+        raise SonoformError(f"{path}: nested too deeply to be a result") from error
+    raise foreign
+
+
+def _checked(document: Json, text: str) -> SavedResult:
+    try:
+        result = from_json(document)
+        audio_digest = _optional_text(document, "audio_digest")
+        sound_digest = _optional_text(document, "sound_digest")
+        analyser = _optional_text(document, "analyser")
+    except _Invalid as error:
+        raise SonoformError(f"line {_line_of(error, document, text)}: {error}") from error
+    is_untouched = document.get("checksum") == _checksum(document)
+    return SavedResult(result, Recording(audio_digest, sound_digest), analyser, is_untouched, document)
+
+
+def _checksum(document: Json) -> str:
+    """The same however the JSON is laid out, whether 1.0 is written as 1, and wherever the audio is."""
+    content = {key: value for key, value in document.items() if key not in ("checksum", "path")}
+    return digest(json.loads(json.dumps(content), parse_int=float))
+
+
+def _keys_in_order(value: object) -> Iterator[tuple[Json, str]]:
+    """Every key with its object, in the order of the text."""
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield value, key
+            yield from _keys_in_order(item)
+    elif isinstance(value, list):
+        for item in value:
+            yield from _keys_in_order(item)
+
+
+def _line_of(error: _Invalid, document: Json, text: str) -> int:
+    """The line of the key that is wrong. For one that is missing, the line of its object's first key."""
+    positions = (match.start() for match in _STRING_OR_KEY.finditer(text) if match["colon"])
+    for (owner, key), position in zip(_keys_in_order(document), positions, strict=False):
+        if owner is error.owner and (key == error.key or error.key not in owner):
+            return text.count("\n", 0, position) + 1
+    return 1
+
+
+def _value(owner: Json, key: str) -> Any:
+    if key not in owner:
+        raise _Invalid(owner, key, "is missing")
+    return owner[key]
+
+
+def _text(owner: Json, key: str) -> str:
+    value = _value(owner, key)
+    if not isinstance(value, str) or not value.strip():
+        raise _Invalid(owner, key, "must be text in quotes, and not empty")
+    return value
+
+
+def _optional_text(owner: Json, key: str) -> str:
+    return "" if owner.get(key) in (None, "") else _text(owner, key)
+
+
+def _number(owner: Json, key: str, lowest: float, highest: float) -> float:
+    value = _value(owner, key)
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        raise _Invalid(owner, key, "must be a number, without quotes")
+    if not lowest <= value <= highest:  # NaN fails too
+        raise _Invalid(owner, key, f"must be from {lowest:g} to {highest:g}, not {value!s:.20}")
+    return float(value)
+
+
+def _objects(owner: Json, key: str) -> list[Json]:
+    items = _value(owner, key)
+    if not isinstance(items, list) or not all(isinstance(item, dict) and item for item in items):
+        raise _Invalid(owner, key, 'must be a list of objects, such as [{"start": 0, "end": 1, ...}]')
+    return items
+
+
+def _times(item: Json, duration: float) -> tuple[float, float]:
+    start = _number(item, "start", 0, LONGEST_SECONDS)
+    end = _number(item, "end", 0, LONGEST_SECONDS)
+    if end < start:
+        raise _Invalid(item, "end", f"is {end}, before the start at {start}")
+    if end > duration + ROUNDING_SECONDS:
+        raise _Invalid(item, "end", f"is {end}, but the recording ends at {duration}")
+    return start, end
+
+
+def _gap(item: Json) -> Gap:
+    return Gap(*_times(item, LONGEST_SECONDS), _text(item, "cause"))
+
+
+def _sections(data: Json, duration: float) -> tuple[Section, ...]:
+    items = _objects(data, "sections")
+    if not items:
+        raise _Invalid(data, "sections", "must hold at least one section")
+    sections = []
+    for item in items:
+        start, end = _times(item, duration)
+        confidence = _number(item, "confidence", 0, 1)
+        sections.append(Section(start, end, _text(item, "label"), _text(item, "group"), confidence))
+    for before, item in pairwise(items):
+        if item["start"] < before["end"]:
+            raise _Invalid(
+                item, "start", f"is {item['start']}, but the section above ends at {before['end']}"
+            )
+    return tuple(sections)
+
+
+def _events(data: Json, duration: float) -> tuple[Event, ...]:
+    """Events may overlap, so their place in the list says nothing, and one may be added anywhere."""
+    events = []
+    for item in _objects(data, "events"):
+        start, end = _times(item, duration)
+        confidence = _number(item, "confidence", 0, 1)
+        direction = None if item.get("direction") is None else _number(item, "direction", -90, 90)
+        events.append(Event(start, end, _text(item, "label"), confidence, direction))
+    return tuple(sorted(events, key=lambda event: event.start))
