@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sonoform.annotations import find_annotated, read_annotation
+from sonoform.annotations import find_annotated, read_annotation, read_events
 from sonoform.errors import SonoformError
 from sonoform.results import Span
 
@@ -28,6 +28,33 @@ SAVED = {
     "textfile1_functions.txt": "0.0\tSilence\n0.0\tintro\n8.5\tVerse A\n70.0\tEnd",
     "RM-P001.CHORUS.TXT": "0,850,intro\n850,7000,Verse A\n",
     "renamed-aist.txt": '0\t850\t"intro"\n850\t7000\t"Verse A"\t(+2)\n',
+    "comment-inside.lab": "0 8.5 intro\n#Start of part two\n8.5 70 Verse A\n",
+    "comment-above.lab": "#Start of part two\n0 8.5 intro\n8.5 70 Verse A\n",
+    "comment-header.lab": "# start end label\n0 8.5 intro\n8.5 70 Verse A\n",
+    "comment-header-tabs.lab": "# start end label\n0\t8.5\tintro\n8.5\t70\tVerse A\n",
+    "comment-lengths.lab": "# start (ms) length (ms) label\n0 8500 intro\n8500 61500 Verse A\n",
+    "comment-tab.lab": "#\tstart\tend\tlabel\n0\t8.5\tintro\n8.5\t70\tVerse A\n",
+    "titled.txt": "Time After Time\n0 intro\n8.5 Verse A\n70 end\n",
+    **{
+        f"range-{number}.txt": f"00:00{mark}00:08.5 intro\n00:08.5{mark}01:10 Verse A\n"
+        for number, mark in enumerate([" \u2013 ", "\u2014", " - ", "-", " to ", " --> ", "\t-\t", " ~ "])
+    },
+    "range-cell.csv": "0:00 - 0:08.5,intro\n0:08.5 - 1:10,Verse A\n",
+    "range-dash.txt": "[0:00 - 0:08.5] - intro\n[0:08.5 - 1:10]: Verse A\n",
+    "chapters.txt": "0:00 - intro\n0:08.5 - Verse A\n1:10 - end\n",
+    "lengths.csv": "Start;Length;Category\n0;8,5;intro\n8,5;61,5;Verse A\n",
+    "finish.csv": "start,finish,label\n0,8.5,intro\n8.5,70,Verse A\n",
+    "dur.csv": "start,dur,label\n0,8.5,intro\n8.5,61.5,Verse A\n",
+    "dauer.csv": "Anfang;Dauer;Teil\n0;8,5;intro\n8,5;61,5;Verse A\n",
+    "song-title.csv": "title,start,end,category\n1 Song,0,8.5,intro\n1 Song,8.5,70,Verse A\n",
+    "label-id.csv": "start,end,label_id,label\n0,8.5,1,intro\n8.5,70,2,Verse A\n",
+    "numbered.csv": "section,startTime,endTime,type\n1,0,8.5,intro\n2,8.5,70,Verse A\n",
+    "bars-too.csv": "start_bar,end_bar,start_sec,end_sec,label\n1,5,0,8.5,intro\n5,36,8.5,70,Verse A\n",
+    "clock.csv": "start (min),end (min),label\n0,0:08.5,intro\n0:08.5,1:10,Verse A\n",
+    "two-units.csv": "start (s),duration (ms),label\n0,8500,intro\n8.5,61500,Verse A\n",
+    "note-of-two-lines.csv": 'start,end,label,note\n0,8.5,intro,"a\nb"\n8.5,70,Verse A,\n',
+    "dragged.txt": "0\t0\tintro\n8.5\t8.52\tVerse A\n70\t70\tend\n",
+    "negative-last-row.lab": "0 8.5 intro\n8.5 70 Verse A\n70 69.999 Silence\n",
     "a.jams": json.dumps(
         {"annotations": [{"namespace": "beat"}, {"namespace": "segment_open", "data": SEGMENTS}]}
     ),
@@ -65,6 +92,32 @@ def test_the_duration_closes_and_trims_the_last_section(tmp_path):
         ('{"annotations": []}', ": no annotation in a segment namespace"),
         ('{"sections": []}', ": not laid out as JAMS"),
         ("start,end,label\n", ": no sections"),
+        ("Start (bars),End (bars),Label\n1,5,intro", ":1: the column 'Start (bars)' is not understood"),
+        ("# start_frame end_frame label\n1 5 intro", ":1: the column 'start_frame' is not understood"),
+        ("start,end_bar,label\n0,5,intro", ":1: the column 'end_bar' is not understood"),
+        ("start,slut,label\n0,5,intro", ":1: the column 'slut' is not understood"),
+        ("start,end,unit,label\n0,5,bars,intro", ":1: the column 'unit' is not understood"),
+        ("title,start,end,del\nSong,0,5,intro", ":1: the column 'del' or 'title' may be the label"),
+        ("start,end,label,label\n0,5,a,c\n5,9,b,d", ":1: the column 'label' is a second label"),
+        ("start (min),label\n0,intro\n1.30,verse", ":3: the start '1.30' is in minutes"),
+        ("start_ms;label\n0;intro\n8,500;verse", ":3: the comma in '8,500'"),
+        ("Alku;Kesto;Osa\n0;8;intro\n8;12;verse", ":1: the header is not understood"),
+        ("bar section\n0 intro\n8 verse", ":1: the header is not understood"),
+        ("start,end,length,label\n0,8,4,intro", ":2: ends at 8 s, but by its duration at 4 s"),
+        ("file,start,end,label\na.wav,0,8,intro\nb.wav,8,9,intro", ":3: a second recording"),
+        ("O intro\n8 verse\n20 end", ":1: the start should be a time, not 'O'"),
+        ("O:OO first verse\n8 verse\n20 end", ":1: the start should be a time, not 'O:OO'"),
+        ("0 intro\n0:75 verse", ":2: the start should be a time, not '0:75'"),
+        ("0 8 intro\nstart end label\n8 20 verse", ":2: the start should be a time"),
+        ("0,8,1,intro\n8,20,2,verse", ":1: '1' may be a time or a label"),
+        ("0 intro\n8 - 20 verse\n20 end", ":2: '20' may be a time or a label"),
+        ("start,end,label\n0,8,5,intro", ":2: more cells than the header has"),
+        ("0,8,intro\n8,20,verse, quiet", ":2: more cells than other rows have"),
+        ('0,8,"intro\n8,20,verse\n20,30,"chorus"', ":1: a quote is opened and not closed"),
+        ("0\t0\tintro\n8\t12\tverse\n20\t20\tchorus", ":1: 'intro' is a point"),
+        pytest.param("0 8 a\n8 " + "9" * 20_000 + " b", ":2: the line is longer than", id="long line"),
+        pytest.param("0 8 a\n" + "9" * 9_000 + "x 9 b", ":2: the start should be a time", id="long cell"),
+        pytest.param('{"a":' * 100_000, ": not laid out as JAMS", id="deep"),
     ],
 )
 def test_errors_name_the_file_and_line(tmp_path, content, message):
@@ -92,6 +145,10 @@ def test_audio_is_paired_with_the_nearest_annotation_of_its_name(tmp_path, caplo
         "audio/one/01.flac": "labels/one/01.csv",
         "audio/two/01.flac": "labels/two/01.csv",
         "salami/23/audio.mp3": "annotations/23/parsed/textfile1_functions.txt",
+        "caf\u00e9.mp3": "cafe\u0301.lab",
+        "edited.mp3": "edited.reaper.csv",
+        "twin.mp3": "twin.mp3.lab",
+        "twin.wav": "twin.wav.reaper.csv",
         "v1.2.ogg": "v1.2.ogg.jams",
     }
     for name in [*pairs, *pairs.values(), "song.txt", "._Song.MP3", "alone.wav", "README.txt"]:
@@ -105,3 +162,65 @@ def test_one_annotation_never_serves_two_recordings(tmp_path):
         saved(tmp_path, name)
     with pytest.raises(SonoformError, match="fits both"):
         find_annotated(tmp_path)
+
+
+@pytest.mark.parametrize("label", ['"Hey" she said', '12" mix', "2nd verse", "-", "to the bridge", "サビ"])
+@pytest.mark.parametrize("separator", [" ", "\t"])
+def test_labels_stay_as_written(tmp_path, label, separator):
+    text = separator.join(["0", "8", "intro\n8", "20", label])
+    assert read_annotation(saved(tmp_path, "a.txt", text))[1] == Span(8, 20, label)
+
+
+EVENTS = [Span(0.5, 4, "dog"), Span(1, 2.25, "car horn")]
+RAVEN = "Selection\tView\tChannel\tBegin Time (s)\tEnd Time (s)\tLow Freq (Hz)\tHigh Freq (Hz)"
+DCASE = "a 1.wav\t1\t2.25\tcar horn\nb.wav\t\t\t\na 1.wav\t0.5\t4\tdog\nc.wav\n"
+EVENT_FILES = {
+    "dcase": (
+        "filename\tonset\toffset\tevent_label\n" + DCASE,
+        {"a 1.wav": EVENTS, "b.wav": [], "c.wav": []},
+    ),
+    "dcase with no header": (DCASE, {"a 1.wav": EVENTS, "b.wav": [], "c.wav": []}),
+    "audacity": ("0.5\t4\tdog\n\\\t100\t900\n1,0\t2,25\tcar horn\n", {None: EVENTS}),
+    "audacity with no labels": ("", {None: []}),
+    "raven": (
+        f"{RAVEN}\tAnnotation\n1\tWaveform 1\t1\t0.5\t4\t0\t900\tdog\n"
+        "1\tSpectrogram 1\t1\t0.5\t4\t0\t900\tdog\n2\tWaveform 1\t1\t1\t2.25\t0\t900\tcar horn\n",
+        {None: EVENTS},
+    ),
+    "raven over two files": (
+        f"{RAVEN}\tBegin File\tFile Offset (s)\tDelta Time (s)\tTaxon\n"
+        "1\tWaveform 1\t1\t0.5\t4\t0\t900\ta.wav\t0.5\t3.5\tdog\n"
+        "2\tWaveform 1\t1\t61\t62.25\t0\t900\tb.wav\t1\t1.25\tcar horn\n",
+        {"a.wav": EVENTS[:1], "b.wav": EVENTS[1:]},
+    ),
+}
+
+
+@pytest.mark.parametrize("name", EVENT_FILES)
+def test_events_may_overlap_and_are_kept_by_recording(tmp_path, name):
+    content, expected = EVENT_FILES[name]
+    assert read_events(saved(tmp_path, "a.txt", content)) == expected
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("1\t2\tdog\n3\t3\tcat", ":2: the event at 3 s has no end"),
+        ("1\t2\tdog\n4\t3\tcat", ":2: starts at 4 s but ends earlier"),
+        ("1\t2\tdog\n-4\t3\tcat", ":2: -4 to 3 s is not a time"),
+        ("1\t2\tdog\n3\t4\t", ":2: the event has no label"),
+        ("filename\tonset\toffset\tevent_label\na.wav\t\t\tdog", ":2: the start should be a time"),
+        ("filename\tonset\toffset\tevent_label\n\t1\t2\tdog", ":2: the row names no file"),
+        ("filename\tonset\toffset\tevent_label\na.wav\t1\t2\tdog\nb.wav 1 2 cat", ":3: the start should"),
+        ("filename\tevent_labels\na.wav\tdog", ":1: the header is not understood"),
+        (f"{RAVEN}\n1\tWaveform 1\t1\t0.5\t4\t0\t900", ":1: no column is called label"),
+        (
+            "Begin Time (s)\tEnd Time (s)\tBegin File\tSpecies\n1\t2\ta.wav\towl\n61\t62\tb.wav\towl",
+            ":3: a second file starts here",
+        ),
+    ],
+)
+def test_bad_events_are_refused_with_their_line(tmp_path, content, message):
+    with pytest.raises(SonoformError) as error:
+        read_events(saved(tmp_path, "a.txt", content))
+    assert f"a.txt{message}" in str(error.value)

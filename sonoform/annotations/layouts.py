@@ -1,0 +1,223 @@
+"""How a table of times is laid out: its separator, its header if it has one, and where its rows start."""
+
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from sonoform.annotations.cells import (
+    SPACES,
+    TIME_PATTERN,
+    Line,
+    filled_lines,
+    is_time,
+    parse_time,
+    split_cells,
+    split_lines,
+)
+from sonoform.annotations.headers import Columns, find_columns, read_name, words_in
+from sonoform.batch.finding import AUDIO_SUFFIXES
+from sonoform.errors import SonoformError
+
+SEPARATORS = ("\t", ";", "|", SPACES, ",")  # where several make equal sense, the first wins
+SAMPLED_LINES = 100  # from which the separator is chosen
+NEARLY_ZERO = 0.5  # seconds: no section fits before a row that starts by then
+
+_MARK = r"(?:-{1,2}>|=>|--?|[\u2010-\u2015\u2212~\u301c\uff5e\u2192])"  # dashes, arrows and tildes
+_RANGE = re.compile(rf"({TIME_PATTERN})\s*(?:{_MARK}|to)\s*({TIME_PATTERN})")
+_TYPED_TIMES = re.compile(rf"\s*[\[(]?(?:{_RANGE.pattern}|({TIME_PATTERN}))[\])]?:?(?=\s|$)")
+_ONLY_A_MARK = re.compile(rf"{_MARK}|[:|]")
+_SPREADSHEET_ERROR = re.compile(r"#(?:[A-Z/0]+[!?]|N/A)")
+_MISTYPED_TIME = re.compile(r"[OolI.,:]+|.*\d.*")
+_OTHER_UNITS = {"bar", "bars", "beat", "beats", "measure", "measures", "frame", "frames", "sample", "samples"}
+
+
+class Layout(NamedTuple):
+    """A table's rows of data, the columns that matter, and the names of all columns if it has a header."""
+
+    body: list[Line]
+    columns: Columns
+    header: list[str]
+
+
+def read_layout(path: Path, text: str) -> Layout:
+    """Find the data in a table. Each row's label is in one cell, even where spaces separate the cells.
+
+    Args:
+        path: The file, for errors.
+        text: Its content.
+
+    Raises:
+        SonoformError: With the line, if the layout is not understood.
+    """
+    sample = [line for _, line in filled_lines(path, text)[:SAMPLED_LINES] if not line.startswith("#")]
+    separator = max(SEPARATORS, key=lambda separator: _sense(sample, separator))
+    lines = split_lines(path, text, separator)
+    for index, line in enumerate(lines):
+        if header := _header_in(line, separator):
+            return _under_header(path, line, header, lines[index + 1 :], separator)
+        if not _is_comment(line) and _is_data(_untyped(line, separator).cells):
+            break
+    body = [_untyped(line, separator) for line in lines if not _is_comment(line)]
+    return _by_position(path, _without_titles(path, body, separator), separator)
+
+
+def _filled(cells: list[str]) -> list[str]:
+    return [cell for cell in cells if cell]
+
+
+def _leading_times(cells: list[str]) -> int:
+    """0, 1 or 2."""
+    first, second, *_ = [*cells, "", ""]
+    if not is_time(first):
+        return 0
+    return 2 if is_time(second) else 1
+
+
+def _is_audio_name(cell: str) -> bool:
+    return "." + cell.rpartition(".")[2].lower() in AUDIO_SUFFIXES and "." in cell
+
+
+def _is_data(cells: list[str]) -> bool:
+    return any(map(is_time, _filled(cells)[:2]))
+
+
+def _is_comment(line: Line) -> bool:
+    """A comment, or the line on which Audacity gives a label's frequency range."""
+    first = line.cell(0)
+    return first == "\\" or (first.startswith("#") and not _SPREADSHEET_ERROR.fullmatch(first))
+
+
+def _sense(sample: list[str], separator: str) -> tuple[bool, int, int]:
+    """How well `separator` splits the lines: into a header, into rows that start with times, into times."""
+    lines = [Line(0, text, split_cells(text, separator)) for text in sample]
+    rows = [_filled(_untyped(line, separator).cells) for line in lines]
+    times = sum(is_time(cell) for cells in rows for cell in cells)
+    fits_rows = times > 0 or len(rows) == 1
+    has_header = separator != SPACES and fits_rows and any(_is_header(cells) for cells in rows)
+    leading = sum(_leading_times(cells) for cells in rows)
+    after_names = sum(_leading_times(cells[1:]) for cells in rows if cells and _is_audio_name(cells[0]))
+    if leading or after_names:
+        return has_header, leading + after_names, 0
+    return has_header, 0, times
+
+
+def _untyped(line: Line, separator: str) -> Line:
+    """Take out what people type around times, as in `[0:00 - 0:12] intro` or `0:00 - Intro`."""
+    cells = line.cells
+    if separator == SPACES and (match := _TYPED_TIMES.match(line.text)):
+        cells = _filled(list(match.groups(""))) + split_cells(line.text[match.end() :], SPACES)
+    elif match := _RANGE.fullmatch(line.cell(0)):
+        cells = [*match.groups(), *cells[1:]]
+    for index in (1, 2):  # after the start, and after the end
+        if len(_filled(cells)) > index + 1 and is_time(cells[index - 1]):
+            is_to = cells[index] == "to" and is_time(cells[index + 1])
+            if is_to or _ONLY_A_MARK.fullmatch(cells[index]):
+                cells = cells[:index] + cells[index + 1 :]
+    return line._replace(cells=cells)
+
+
+def _is_header(cells: list[str], most_unknown: int | None = None) -> bool:
+    if any(map(is_time, cells)):
+        return False
+    roles = [read_name(cell).role for cell in cells]
+    if most_unknown is None:
+        return "start" in roles and len(_filled(cells)) > 1
+    others = {"end", "duration", "label"} & set(roles)
+    return "start" in roles and bool(others) and roles.count("unknown") <= most_unknown
+
+
+def _header_in(line: Line, separator: str) -> list[str]:
+    """The names of the columns, if `line` gives them. A sentence may hold a column's name by chance."""
+    is_comment = _is_comment(line)
+    for own_separator in [separator, *SEPARATORS] if is_comment else [separator]:
+        if own_separator == SPACES:
+            names = re.findall(r"[^\s#(\[]+(?:\s+time\b)?(?:\s*[(\[][^)\]]*[)\]])?", line.text, re.IGNORECASE)
+            if _is_header(names, most_unknown=0 if is_comment else 1):
+                return names
+        else:
+            names = split_cells(line.text, own_separator)
+            if _is_header(names, most_unknown=len(names) - 2 if is_comment else None):
+                return names
+    return []
+
+
+def _joined(line: Line, column: int) -> Line:
+    """Make one cell of the words from `column` on."""
+    if len(line.cells) <= column:
+        return line
+    return line._replace(cells=[*line.cells[:column], " ".join(line.cells[column:])])
+
+
+def _under_header(path: Path, line: Line, header: list[str], lines: list[Line], separator: str) -> Layout:
+    start = next(index for index, name in enumerate(header) if read_name(name).role == "start")
+    body = []
+    for row in lines:
+        is_label_with_hash = row.cell(0) != "\\" and start > 0 and is_time(row.cell(start))
+        if row.cells != line.cells and (is_label_with_hash or not _is_comment(row)):
+            body.append(row)
+    if header[0] == "#" and all(len(row.cells) < len(header) for row in body):  # it marks a comment
+        header = header[1:]
+    if separator == SPACES:
+        body = [_untyped(row, separator) for row in body]
+        if read_name(header[-1]).role in ("label", "unknown"):
+            body = [_joined(row, len(header) - 1) for row in body]
+    for row in body:
+        if _filled(row.cells[len(header) :]) and separator in (",", SPACES):
+            raise SonoformError(f"{path}:{row.number}: more cells than the header has; is a quote missing?")
+    return Layout(body, find_columns(f"{path}:{line.number}", header, body), header)
+
+
+def _without_titles(path: Path, lines: list[Line], separator: str) -> list[Line]:
+    """Drop the lines above the data, unless one may be a header or a row with a mistyped time."""
+    first = next(
+        (i for i, line in enumerate(lines) if _is_data(line.cells) or _is_audio_name(line.cell(0))), 0
+    )
+    titles = lines[:first]
+    body = lines[first:]
+    starts = [
+        time for line in body for cell in _filled(line.cells)[:1] if (time := parse_time(cell)) is not None
+    ]
+    has_room_before = min(starts, default=0) > NEARLY_ZERO
+    for title in titles:
+        cells = _filled(title.cells)
+        if len(cells) < 2:
+            continue
+        is_like_a_row = len(cells) == len(_filled(body[0].cells))
+        if has_room_before and (is_like_a_row or _MISTYPED_TIME.fullmatch(cells[0])):
+            raise SonoformError(f"{path}:{title.number}: the start should be a time, not {cells[0][:40]!r}")
+        has_other_unit = bool(_OTHER_UNITS & set(words_in(cells[0])))
+        if title is titles[-1] and is_like_a_row and (separator != SPACES or has_other_unit):
+            raise SonoformError(
+                f"{path}:{title.number}: the header is not understood; call the columns start, end and label"
+            )
+    return body
+
+
+def _by_position(path: Path, body: list[Line], separator: str) -> Layout:
+    """With no header, the columns are perhaps a file, then a start, perhaps an end, and a label."""
+    used = {index for line in body for index, cell in enumerate(line.cells) if cell}
+    body = [line._replace(cells=[cell for i, cell in enumerate(line.cells) if i in used]) for line in body]
+    has_files = bool(body) and all(_is_audio_name(line.cell(0)) for line in body)
+    leading = [_leading_times(line.cells) for line in body]
+    if has_files:
+        roles = ["file", "start", "end", "label"]
+    elif leading.count(2) > leading.count(1):
+        roles = ["start", "end", "label"]
+    else:
+        roles = ["start", "label"]
+    label = len(roles) - 1
+    is_numbered = all(is_time(line.cell(label)) for line in body)
+    for line in body:
+        place = f"{path}:{line.number}"
+        rest = _filled(line.cells[label + 1 :])
+        if rest and is_time(line.cell(label)) and (is_numbered or separator != SPACES or "end" not in roles):
+            raise SonoformError(f"{place}: {line.cell(label)!r} may be a time or a label; add a header")
+        if (
+            rest
+            and separator == ","
+            and len(line.cells) > min(len(other.cells) for other in body[:2] + body[-2:])
+        ):
+            raise SonoformError(f"{place}: more cells than other rows have; is a quote missing?")
+    if separator == SPACES:
+        body = [_joined(line, label) for line in body]
+    return Layout(body, Columns({role: index for index, role in enumerate(roles)}), [])

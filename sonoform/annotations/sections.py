@@ -1,0 +1,148 @@
+"""A song's sections, from .lab, Audacity labels, CSV, JAMS, AIST, Harmonix or SALAMI."""
+
+import math
+import re
+import statistics
+from dataclasses import replace
+from pathlib import Path
+
+from sonoform.annotations.cells import read_text
+from sonoform.annotations.jams import jams_rows
+from sonoform.annotations.layouts import read_layout
+from sonoform.annotations.tables import Row, read_row
+from sonoform.errors import SonoformError
+from sonoform.results import Span
+
+# All in seconds.
+OVERLAP_TOLERANCE = 0.5  # trimmed rather than refused
+OVERRUN_TOLERANCE = 10.0  # the same, past the end of the audio
+ROUNDING = 0.05  # by which a row of no length may end before it starts
+LONGEST_POINT = 0.5  # a point label that was dragged by accident is no longer
+
+AIST_TICKS = 100  # a second
+SHORTEST_AIST_MEDIAN = 300  # ticks. Sections of as many seconds do not occur.
+_AIST_ROW = re.compile(r'\d+\t\d+\t"')
+_CLOSING_LABELS = ("end", "")
+
+
+def read_annotation(path: str | Path, duration: float | None = None) -> list[Span]:
+    """Read a song's sections.
+
+    Args:
+        path: A text file. Its layout is recognised from its content.
+        duration: The audio's length in seconds. It closes a last section that has no end, and catches times
+            in the wrong unit.
+
+    Returns:
+        The sections in order, in seconds, with labels as written. They may leave gaps but never overlap.
+
+    Raises:
+        SonoformError: With the file and the line, if it cannot be read in exactly one way.
+    """
+    path = Path(path)
+    text = read_text(path)
+    rows = jams_rows(path, text) if text.lstrip().startswith("{") else _table_rows(path, text)
+    sections = _sections(_closed(_resolve_points(rows), duration), duration)
+    if not sections:
+        raise SonoformError(f"{path}: no sections; each line should hold a start, an end and a label")
+    return _without_overlaps(sections)
+
+
+def _table_rows(path: Path, text: str) -> list[Row]:
+    body, columns, _ = read_layout(path, text)
+    file_column = columns.indices.get("file")
+    rows = []
+    for line in body:
+        place = f"{path}:{line.number}"
+        if line.cell(file_column) not in ("", body[0].cell(file_column)):
+            raise SonoformError(f"{place}: a second recording starts here; give each song its own file")
+        rows.append(read_row(place, line, columns))
+    if columns.units or not _is_aist(path, text, rows):
+        return rows
+    return [replace(row, start=row.start / AIST_TICKS, end=row.end and row.end / AIST_TICKS) for row in rows]
+
+
+def _is_aist(path: Path, text: str, rows: list[Row]) -> bool:
+    """AIST counts hundredths of a second. A renamed file still has its quotes and its large whole numbers."""
+    lengths = [row.end - row.start for row in rows if row.end is not None]
+    if not lengths or not all(length.is_integer() for length in lengths):
+        return False
+    if path.name.lower().endswith(".chorus.txt"):
+        return True
+    quoted_rows = sum(bool(_AIST_ROW.match(line)) for line in text.split("\n"))
+    return quoted_rows == len(rows) and statistics.median(lengths) > SHORTEST_AIST_MEDIAN
+
+
+def _is_point(row: Row, longest: float) -> bool:
+    return row.end is not None and -ROUNDING <= row.end - row.start <= longest
+
+
+def _resolve_points(rows: list[Row]) -> list[Row]:
+    """Points alone are markers that each last until the next. Among regions, one must not name a gap."""
+    if any(_is_point(row, 0) for row in rows) and all(_is_point(row, LONGEST_POINT) for row in rows):
+        return [replace(row, end=None) for row in rows]
+    if any(row.end is None for row in rows):
+        return rows
+    regions = [(row.start, row.end) for row in rows if row.end is not None and not _is_point(row, 0)]
+    last_end = max((end for _, end in regions), default=0)
+    for row in rows:
+        if not _is_point(row, 0) or row.label.lower() in _CLOSING_LABELS:
+            continue
+        is_covered = any(start - LONGEST_POINT <= row.start < end for start, end in regions)
+        if not is_covered and abs(row.start - last_end) > LONGEST_POINT:
+            raise SonoformError(
+                f"{row.place}: {row.label!r} is a point, but other rows have ends; give it one"
+            )
+    return rows
+
+
+def _closed(rows: list[Row], duration: float | None) -> list[tuple[Row, float]]:
+    """Each row and its end. A row with none lasts until the next, and the last until the audio ends."""
+    closed = []
+    for index, row in enumerate(rows):
+        if row.end is not None:
+            closed.append((row, row.end))
+        elif index + 1 < len(rows):
+            closed.append((row, rows[index + 1].start))
+        elif row.label.lower() not in _CLOSING_LABELS:
+            if duration is None:
+                raise SonoformError(f"{row.place}: the last section has no end; add a row labelled 'end'")
+            closed.append((row, max(duration, row.start)))
+    return closed
+
+
+def _sections(closed: list[tuple[Row, float]], duration: float | None) -> dict[Span, str]:
+    """The rows that last a while within the audio, each once, with its place in the file."""
+    audio_end = math.inf if duration is None else duration
+    sections = {}
+    for row, end in closed:
+        if not (row.start >= -OVERLAP_TOLERANCE and math.isfinite(end)):
+            raise SonoformError(f"{row.place}: {row.start:g} to {end:g} s is not a time in a recording")
+        if end < row.start - ROUNDING:
+            raise SonoformError(f"{row.place}: starts at {row.start:g} s but ends earlier, at {end:g} s")
+        if end > audio_end + OVERRUN_TOLERANCE:
+            raise SonoformError(
+                f"{row.place}: ends at {end:g} s but the audio lasts {audio_end:.1f} s; are these seconds?"
+            )
+        section = Span(max(row.start, 0.0), min(end, audio_end), row.label)
+        if section.end > section.start:
+            if not section.label:
+                raise SonoformError(f"{row.place}: the section has no label")
+            sections[section] = row.place
+    return sections
+
+
+def _without_overlaps(places: dict[Span, str]) -> list[Span]:
+    sections: list[Span] = []
+    for section in sorted(places, key=lambda section: (section.start, section.end)):
+        if sections and section.start < sections[-1].end:
+            last = sections.pop()
+            if last.end - section.start > OVERLAP_TOLERANCE:
+                raise SonoformError(
+                    f"{places[section]}: starts at {section.start:g} s, "
+                    f"but {last.label!r} lasts to {last.end:g} s"
+                )
+            if section.start > last.start:
+                sections.append(replace(last, end=section.start))
+        sections.append(section)
+    return sections
