@@ -1,26 +1,26 @@
 """Libraries of labelled sound clips: where they come from, and how they are split by source recording."""
 
-import csv
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import product
 from pathlib import Path
 
 import numpy as np
 
-from sonoform.audio import read_mono
+from sonoform.audio import read_mono, reader_digest
 from sonoform.batch.finding import AUDIO_SUFFIXES, files_under
 from sonoform.captions import RATE
-from sonoform.captions.sentences import words_of
 from sonoform.datamodules.cache import cached_file
 from sonoform.datamodules.downloads import download
 from sonoform.datamodules.sounds.effects import audible
+from sonoform.datamodules.sounds.recordings import find_recordings, read_listings, read_table
 from sonoform.errors import SonoformError
-from sonoform.files import cache_dir, digest, file_digest
+from sonoform.files import cache_dir, digest
 
 FOLDS = 5
-KEPT_DEPTH, KEPT_LENGTH = 60, 10 * RATE  # dB under a clip's loudest moment, and samples
+SPLITS = ("train", "validation", "test")
+KEPT_DEPTH = 60  # dB under a clip's loudest moment
+KEPT_LENGTH = 10 * RATE  # samples
 FSD_URL = "https://zenodo.org/records/2552860/files"
 FSD_ARCHIVES = {
     "FSDKaggle2018.audio_train.zip": "md5:a8b47ff4b52022c178f88fa5c6f080d0",
@@ -31,117 +31,156 @@ FSD_ARCHIVES = {
 
 @dataclass(frozen=True)
 class Clip:
-    """One example of a class. Clips with the same `recording` are cuts of one source."""
+    """One example of a class.
+
+    Attributes:
+        path: Its audio file.
+        label: Its class.
+        recording: The same for all clips that are cuts or copies of one source.
+        origin: The collection that it comes from, or "" if that is not known.
+    """
 
     path: Path
     label: str
     recording: str
+    origin: str = ""
 
 
 def split_clips(clips: Sequence[Clip], fold: int, test: set[str] | None = None) -> dict[str, list[Clip]]:
-    """Deal each class's recordings out: 70% train, 10% validate and 20% test, unless `test` names those.
+    """Deal each class's recordings out: 70% train, 10% validate and 20% test.
 
     No recording is in two splits, and no class loses its last training recording.
+
+    Args:
+        clips: The whole library.
+        fold: Which fifth is tested, from 0 to `FOLDS` - 1.
+        test: The recordings to test instead, where a data set names its own.
+
+    Returns:
+        The clips of "train", "validation" and "test", each in the order given.
     """
-    recordings, labels = defaultdict(set), defaultdict(set)
+    recordings_of = defaultdict(set)
+    labels_of = defaultdict(set)
     for clip in clips:
-        recordings[clip.label].add(clip.recording)
-        labels[clip.recording].add(clip.label)
-    home = dict.fromkeys(test or (), "test")
-    spare = Counter({label: len(names - home.keys()) - 1 for label, names in recordings.items()})
-    dealt = dict.fromkeys(
-        name for label in sorted(recordings) for name in sorted(recordings[label] - home.keys(), key=digest)
-    )
+        recordings_of[clip.label].add(clip.recording)
+        labels_of[clip.recording].add(clip.label)
+    split_of = dict.fromkeys(test or (), "test")
 
-    def give(name: str, split: str) -> None:
-        if name not in home and all(spare[label] > 0 for label in labels[name]):
-            home[name] = split
-            spare.subtract(labels[name])
+    spare = Counter[str]()  # how many more recordings each class can give away
+    by_class = []
+    for label in sorted(recordings_of):
+        free = recordings_of[label] - split_of.keys()
+        spare[label] = len(free) - 1
+        by_class += sorted(free, key=digest)
+    deck = list(dict.fromkeys(by_class))
 
-    tested = list(dealt)[fold::FOLDS] if test is None else []
-    for split, share in (("test", tested), ("validation", list(dealt)[fold + 1 :: 2 * FOLDS])):
-        for name in share:
-            give(name, split)
-        for name in dealt:  # a tiny library may have had nothing to spare in this share
-            if split in home.values():
+    def give(recording: str, split: str) -> None:
+        if recording not in split_of and all(spare[label] > 0 for label in labels_of[recording]):
+            split_of[recording] = split
+            spare.subtract(labels_of[recording])
+
+    shares = {"test": deck[fold::FOLDS] if test is None else [], "validation": deck[fold + 1 :: 2 * FOLDS]}
+    for split, share in shares.items():
+        for recording in share:
+            give(recording, split)
+        for recording in deck:  # a tiny library may have had nothing to spare in this share
+            if split in split_of.values():
                 break
-            give(name, split)
-    return {
-        split: [clip for clip in clips if home.get(clip.recording, "train") == split]
-        for split in ("train", "validation", "test")
-    }
+            give(recording, split)
 
-
-def _read_table(path: Path, columns: Sequence[set[str]]) -> list[list[str]]:
-    """Each row's cell in each column. A column may go by several names, and a title may come first."""
-    lines = path.read_text("utf-8-sig", "replace").splitlines()
-    for start, separator in product(range(min(len(lines), 10)), ",;\t"):
-        rows = csv.reader(lines[start:], delimiter=separator, skipinitialspace=True)
-        header = ["_".join(words_of(cell)) for cell in next(rows)]
-        places = [next((i for i, cell in enumerate(header) if cell in names), -1) for names in columns]
-        if -1 not in places:
-            filled = (row + [""] * len(header) for row in rows if "".join(row).strip())
-            return [[row[place].strip() for place in places] for row in filled]
-    wanted = "; ".join(" or ".join(sorted(names)) for names in columns)
-    raise SonoformError(f"{path}: not a UTF-8 table with these columns: {wanted}")
+    splits: dict[str, list[Clip]] = {split: [] for split in SPLITS}
+    for clip in clips:
+        splits[split_of.get(clip.recording, "train")].append(clip)
+    return splits
 
 
 def read_folder(root: Path) -> list[Clip]:
-    """The audio in one subfolder for each class. An optional `clips.csv` says which share a recording."""
+    """List a library of clips.
+
+    Args:
+        root: A folder with one subfolder of audio for each class. An optional `clips.csv` in it says which
+            files share a recording, and where they come from.
+
+    Returns:
+        The clips, in order of path.
+
+    Raises:
+        SonoformError: If the folder is not there, or its table cannot be read in exactly one way.
+    """
     if not root.is_dir():
         raise SonoformError(f"{root}: no such folder")
-    files = [
-        path for path in files_under(root) if path.suffix.lower() in AUDIO_SUFFIXES and path.parent != root
+    audio = [path for path in files_under(root) if path.suffix.lower() in AUDIO_SUFFIXES]
+    files = [path for path in audio if path.parent != root]
+    listings = read_listings(root, files)
+    recordings = find_recordings(files, listings)
+    origins = {listing.path: listing.origin for listing in listings}
+    return [
+        Clip(path, path.relative_to(root).parts[0], recordings[path], origins.get(path, "")) for path in files
     ]
-    names = {path: path.relative_to(root).as_posix() for path in files}
-    recordings = {}
-    if (table := root / "clips.csv").is_file():
-        uses = Counter(path.name for path in files)
-        by_name = {path.name: path for path in files if uses[path.name] == 1}
-        by_name |= {name: path for path, name in names.items()}
-        for name, recording in _read_table(table, [{"fname", "file"}, {"freesound_id", "recording"}]):
-            if (path := by_name.get(name.replace("\\", "/"))) is None:
-                raise SonoformError(f"{table}: it lists {name!r}, which is not one audio file under {root}")
-            recordings[path] = recording
-    # Without an id a file is its own recording, named by content, so that its copies stay with it.
-    return [Clip(x, names[x].split("/")[0], recordings.get(x) or file_digest(x)) for x in files]
 
 
 def fsd_folder() -> Path:
+    """Where `download_fsd` puts FSDKaggle2018."""
     return cache_dir() / "fsdkaggle2018"
 
 
 def has_fsd() -> bool:
+    """Whether all of FSDKaggle2018 has been downloaded."""
     return all((fsd_folder() / name.removesuffix(".zip")).is_dir() for name in FSD_ARCHIVES)
 
 
 def download_fsd() -> None:
+    """Fetch and unpack FSDKaggle2018 in `fsd_folder`."""
     for name, checksum in FSD_ARCHIVES.items():
         download(f"{FSD_URL}/{name}", checksum, fsd_folder())
     print(f"FSDKaggle2018 is in {fsd_folder()}")
 
 
 def read_fsd(root: Path, verified_only: bool) -> tuple[list[Clip], set[str]]:
-    """FSDKaggle2018's training and scored test clips, present or not, and the test clips' recordings."""
+    """List FSDKaggle2018.
+
+    Args:
+        root: The folder in which its archives were unpacked.
+        verified_only: Whether to leave out the training clips whose labels nobody has checked.
+
+    Returns:
+        Its training and scored test clips, whether or not their audio is there, and the test recordings.
+
+    Raises:
+        SonoformError: If its tables are missing or malformed.
+    """
     meta = root / "FSDKaggle2018.meta"
     if not meta.is_dir():
         raise SonoformError(f"{root}: FSDKaggle2018.meta is not there; `sonoform download fsd` gets the data")
-    columns = [{"fname"}, {"label"}, {"freesound_id"}]
-    rows = _read_table(meta / "train_post_competition.csv", [*columns, {"manually_verified"}])
+    columns = [["fname"], ["label"], ["freesound_id"]]
+
+    def clip(folder: str, row: dict[str, str]) -> Clip:
+        return Clip(root / folder / row["fname"], row["label"], row["freesound_id"], "FSDKaggle2018")
+
+    train_rows = read_table(meta / "train_post_competition.csv", [*columns, ["manually_verified"]])
+    test_rows = read_table(meta / "test_post_competition_scoring_clips.csv", columns)
     train = [
-        Clip(root / "FSDKaggle2018.audio_train" / name, label, recording)
-        for name, label, recording, verified in rows
-        if verified == "1" or not verified_only
+        clip("FSDKaggle2018.audio_train", row)
+        for row in train_rows.values()
+        if row["manually_verified"] == "1" or not verified_only
     ]
-    rows = _read_table(meta / "test_post_competition_scoring_clips.csv", columns)
-    test = [
-        Clip(root / "FSDKaggle2018.audio_test" / name, label, recording) for name, label, recording in rows
-    ]
+    test = [clip("FSDKaggle2018.audio_test", row) for row in test_rows.values()]
     return train + test, {clip.recording for clip in test}
 
 
 def load_clip(path: Path, content: str) -> np.ndarray:
-    """Up to 10 s from where a clip starts to sound, peaking at 1. It is decoded once, then cached."""
+    """Up to 10 s from where a clip starts to sound. It is decoded once, then cached.
+
+    Args:
+        path: The audio file.
+        content: Its `file_digest`.
+
+    Returns:
+        Float16 samples of shape (n,) at `RATE`, peaking at 1.
+
+    Raises:
+        SonoformError: If the clip cannot be read, or is silent.
+    """
 
     def write(draft: Path) -> None:
         samples = read_mono(path, RATE)
@@ -150,4 +189,5 @@ def load_clip(path: Path, content: str) -> np.ndarray:
         samples = samples / np.abs(samples).max()
         np.save(draft, samples[audible(samples, KEPT_DEPTH)][:KEPT_LENGTH].astype(np.float16))
 
-    return np.load(cached_file(f"clips/{digest(content, RATE, KEPT_DEPTH, KEPT_LENGTH)}.npy", write))
+    key = digest(content, reader_digest(), RATE, KEPT_DEPTH, KEPT_LENGTH)
+    return np.load(cached_file(f"clips/{key}.npy", write))
