@@ -38,7 +38,7 @@ class Analyser:
         trust: The classes of the user's that the model may import, such as "my_nets.Tiny".
 
     Raises:
-        SonoformError: If there is no such option or model file.
+        SonoformError: If there is no such option, model file or class.
     """
 
     def __init__(
@@ -52,16 +52,13 @@ class Analyser:
         self.option = option
         self.model = None if model is None else model_path(Path(model), task)
         self.trust = (trust,) if isinstance(trust, str) else tuple(sorted(set(trust)))
+        self._trusted_code = tuple(map(class_digest, self.trust))
 
     @cached_property
     def key(self) -> str:
         """Changes whenever results could: with the model, the option, trusted code, or an upgrade."""
         model = self.model and content_digest(self.model)
         return digest(self.task, self.option, model, self._trusted_code, analysis_digest())
-
-    @cached_property
-    def _trusted_code(self) -> tuple[str, ...]:
-        return tuple(map(class_digest, self.trust))
 
     def labels(self) -> list[str]:
         """The labels that the model knows, from its file's header. The hhsmm method has none."""

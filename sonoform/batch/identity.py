@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 from sonoform.batch.cache import content_digest, until_touched
 from sonoform.batch.finding import files_under
 from sonoform.classes import import_class
+from sonoform.errors import SonoformError
 from sonoform.files import digest, file_digest
 from sonoform.result_json import Recording
 
@@ -101,7 +102,10 @@ def class_digest(name: str) -> str:
     Raises:
         SonoformError: If it cannot be imported.
     """
-    trusted = import_class(name)
+    try:
+        trusted = import_class(name)
+    except SyntaxError as error:
+        raise SonoformError(f"cannot import {name} ({error})") from error
     # A process that outlives an edit still runs the old code. Its results must not pass for the new code's.
     return digest(name, _first_source_digest(trusted), _source_digest(trusted))
 

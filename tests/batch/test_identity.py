@@ -98,6 +98,15 @@ def test_a_result_needs_the_trust_and_the_code_that_made_it(own_model, calls, co
         assert [analyses(), analyses()] == [1, 0]
 
 
+@pytest.mark.parametrize("source", ["", "class Tiny("])
+def test_a_class_that_cannot_be_imported_is_one_error(own_model, capsys, source):
+    Path("own_nets.py").write_text(source)
+    audio("b.wav")
+    assert run("caption a.wav b.wav --model . --trust own_nets.Tiny") == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert line.startswith("sonoform: cannot import own_nets.Tiny")
+
+
 def test_python_passes_the_trust_on(own_model):
     options = {"model": ".", "trust": ["own_nets.Tiny"]}
     assert sonoform.find_sections("a.wav", **options).sections
