@@ -64,7 +64,7 @@ def inherit(
     state = network.state_dict()
     tensors = dict(tensors)
     for name, (axis, ours, theirs) in renamed.items():
-        if name not in tensors:
+        if name not in tensors or list(ours) == list(theirs):
             continue
         old = tensors[name].movedim(axis, 0)
         new = state[name].movedim(axis, 0).clone()

@@ -169,7 +169,9 @@ class SongData(LightningDataModule):
             )
 
         self.resolved: dict[str, Any] = {"vocabulary": vocabulary_name}
-        if isinstance(self.front_end, dict) and front_end is not None:
+        if isinstance(self.front_end, str):
+            self.resolved["front_end"] = self.front_end
+        elif front_end is not None:
             self.resolved["front_end"] = {key: self.front_end[key] for key in ("class_path", "init_args")}
 
     def _check_settings(

@@ -46,18 +46,24 @@ def unknown_share(songs: Iterable[Song]) -> float:
 
 def unknown_words(songs: Iterable[Song]) -> str:
     """Name the words of `songs` that we cannot place, the commonest first."""
-    counts = Counter(section.word for section in _sections(songs) if not section.is_known)
+    return _named([section for section in _sections(songs) if not section.is_known])
+
+
+def _named(sections: Sequence[Annotated]) -> str:
+    counts = Counter(section.word for section in sections)
     named = ", ".join(repr(word) for word, _ in counts.most_common(MOST_WORDS_NAMED))
     more = len(counts) - MOST_WORDS_NAMED
     return f"{named} and {more} more" if more > 0 else named
 
 
-def unknown_word_warnings(songs: Sequence[Song]) -> list[str]:
-    """Return a warning if the annotations of `songs` have words that we cannot place, else nothing."""
-    share = unknown_share(songs)
-    if not share:
-        return []
-    return [
-        f"the model has no label for {unknown_words(songs)}, which cover {share:.0%} of the annotated time; "
-        "accuracy leaves that time out"
-    ]
+def unknown_word_warnings(songs: Sequence[Song], labels: Sequence[str]) -> list[str]:
+    """Return a warning if the annotations of `songs` have words that are not among a model's `labels`."""
+    if share := unknown_share(songs):
+        return [
+            f"the model has no label for {unknown_words(songs)}, which cover {share:.0%} of the annotated "
+            "time; accuracy leaves that time out"
+        ]
+    # A model with its own labels has no fallback that could be right by chance.
+    if foreign := [section for section in _sections(songs) if section.label not in labels]:
+        return [f"the model has no label for {_named(foreign)}; accuracy counts that time as wrong"]
+    return []

@@ -91,7 +91,9 @@ class ReferenceModule(TaskModule):
         self.settings: dict[str, Any] = {"lang": lang, "cnn": "resnet" if cnn else "small", "hidden": hidden}
 
         window_reader = self.settings["cnn"]
-        if network is not None:
+        if network is None:
+            self.resolve(network=None)
+        else:
             if cnn not in (None, RESNET):
                 raise SonoformError("model.network takes the place of model.cnn; give only one")
             named = network.get("class_path") if isinstance(network, dict) else network

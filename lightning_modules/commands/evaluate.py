@@ -95,7 +95,7 @@ def main(argv: list[str]) -> None:
 
     seen = seen_songs(model.trained_on, songs)
     unseen = [song_scores for name, song_scores in scores.items() if name not in seen]
-    warnings = leak_warnings(seen, len(songs)) + unknown_word_warnings(songs)
+    warnings = leak_warnings(seen, len(songs)) + unknown_word_warnings(songs, model.labels)
     summary = _summary(list(scores.values()))
     metrics = {
         "data": options.dataset,

@@ -104,7 +104,7 @@ class FusionCallback(Evaluation):
                 "trained_on": seen,
                 **_by_measure(_means(results)),
             },
-            warnings=leak_warnings(seen, len(songs)) + unknown_word_warnings(datamodule.songs),
+            warnings=leak_warnings(seen, len(songs)) + unknown_word_warnings(datamodule.songs, model.labels),
             notes=[mapping_text(datamodule.songs)],
         )
 

@@ -58,7 +58,7 @@ class Experiment(Plan):
         self._check_can_start()
         if self.trainer.fast_dev_run:
             self.trainer.fit(self.model, self.datamodule)
-            say(f"fast_dev_run: {self.trainer.global_step} steps ran. Nothing was scored or saved.")
+            say(f"fast_dev_run: {self.trainer.global_step} step(s) ran. Nothing was scored or saved.")
             return
 
         run = self.run
@@ -66,6 +66,7 @@ class Experiment(Plan):
         if run.metrics.exists():
             say(f"{run.folder} is finished, on {run.data}. To train again, delete that folder.")
             is_stale = self.code not in run.results().get("code", "")
+            self._warn_of_unused_loggers()
         else:
             self._run_locked()
         if not self.trainer.is_global_zero:
@@ -93,6 +94,12 @@ class Experiment(Plan):
             warn("the data is not the same as in the run whose config this is")
         if self.code not in self.stack.record.get("code", self.code):
             warn("sonoform's code is not the same as in the run whose config this is")
+
+    def _warn_of_unused_loggers(self) -> None:
+        loggers = self.settings["trainer"]["logger"]
+        config = self.run.folder / CONFIG
+        if loggers and config.exists() and loggers != read_yaml(config)["trainer"]["logger"]:
+            warn("this run was made with another trainer.logger, and nothing is logged again")
 
     def _run_locked(self) -> None:
         self.run.folder.mkdir(parents=True, exist_ok=True)
@@ -127,8 +134,9 @@ class Experiment(Plan):
 
     def _earlier_code(self, trained: Path | None) -> str | None:
         """The code that made the weights from which this run goes on, if it does."""
-        if trained:
-            return read_json(trained / TRAINED)["code"]
+        folder = self.checkpoint.parent if self.checkpoint else trained
+        if folder and (folder / TRAINED).exists():
+            return read_json(folder / TRAINED)["code"]
         if self.run.last.exists() and (self.run.folder / CONFIG).exists():
             return read_yaml(self.run.folder / CONFIG).get("code")
         return None
@@ -152,6 +160,7 @@ class Experiment(Plan):
 
     def _reuse(self, trained: Path) -> Weights:
         say(f"Scoring the saved weights {trained / BEST} on {self.run.data}, in {self.run.folder}")
+        say(f"To train them again, delete {trained}.")
         self.datamodule.prepare_data()
         self.datamodule.setup("fit")
         about = read_json(trained / TRAINED)
@@ -166,10 +175,12 @@ class Experiment(Plan):
 
         best = trainer.checkpoint_callback
         if not isinstance(best, BestCheckpoint):
+            say("Checkpointing is off, so the last weights are scored.")
             last_score = trainer.callback_metrics.get(SCORE)
             return Weights(None, None if last_score is None else float(last_score), trainer.global_step)
         score = None if best.best_model_score is None else float(best.best_model_score)
-        if score is None:  # no validation has run, so the last weights are the best that there are
+        if not best.best_model_path:
+            say("No validation has run, so the last weights are scored.")
             trainer.save_checkpoint(run.best, weights_only=True)
         if trainer.is_global_zero:
             about = {"training": self.training, "code": code, "score": score, "steps": trainer.global_step}
@@ -179,13 +190,11 @@ class Experiment(Plan):
     def _score(self, weights: Weights, code: str) -> None:
         if weights.file:
             load_weights(self.model, weights.file)
-        if not weights.file or weights.score is None:
-            say("No checkpoint was chosen on validation, so the last weights are scored.")
         warnings = []
         if weights.steps == 0:
             warnings.append("no training step was taken, so these are the scores of the initial weights")
         if code != self.code:
-            warnings.append(f"sonoform's code changed between this run's training and its scores ({code})")
+            warnings.append(f"sonoform's code changed after the training of these weights began ({code})")
 
         self.model.to(self.trainer.strategy.root_device)
         report = self.evaluation.score(self.model, self.datamodule, self.run.folder, warnings)

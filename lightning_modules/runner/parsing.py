@@ -1,5 +1,6 @@
 """One section of the settings, such as `trainer` or `model`: parsed by jsonargparse against its class."""
 
+import argparse
 import json
 from collections.abc import Collection, Sequence
 from typing import Any
@@ -58,7 +59,7 @@ class Section:
         for setting in own:
             parameter = setting.key.removeprefix(prefix).partition(".")[0].removesuffix("+")
             if parameter == "help":
-                self.parser.parse_args(["--help"])  # it exits
+                self._exit_with_help()
             self._check_applies(setting, parameter)
             if parameter in choices:
                 self.choices[parameter] = choice_of(own, prefix + parameter)
@@ -73,6 +74,14 @@ class Section:
             self.config = self.parser.parse_args(arguments)
         except ArgumentError as error:
             raise SonoformError(" ".join(str(error).split())[:LONGEST_CAUSE]) from error
+
+    def _exit_with_help(self) -> None:
+        parser = _new_parser()
+        parser.add_class_arguments(
+            self.target, self.name or None, skip=set(self.given_later), fail_untyped=False
+        )
+        parser.print_help()
+        parser.exit()
 
     def _renamed(self, setting: Setting) -> Setting:
         alias = ALIASES.get(setting.key)
@@ -112,5 +121,5 @@ class Section:
 
 def _new_parser() -> LightningArgumentParser:
     return LightningArgumentParser(
-        exit_on_error=False, allow_abbrev=False, description="", prog="sonoform", usage=""
+        exit_on_error=False, allow_abbrev=False, description="", prog="sonoform", usage=argparse.SUPPRESS
     )

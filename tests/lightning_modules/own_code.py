@@ -1,0 +1,38 @@
+"""What a user might bring."""
+
+from pytorch_lightning.plugins import TorchCheckpointIO
+from torch import nn
+
+from sonoform.sections.networks import Scores
+
+
+class Linear(nn.Module):
+    def __init__(self, inputs, labels, scale=1.0):
+        super().__init__()
+        self.scale = scale
+        self.output = nn.Linear(inputs, labels)
+
+    def forward(self, frames, lengths):
+        return self.scale * self.output(frames)
+
+
+class WithBoundaries(nn.Module):
+    def __init__(self, inputs: int, labels: int, activation: nn.Module | None = None):
+        super().__init__()
+        self.activation = activation or nn.Identity()
+        self.output = nn.Linear(inputs, labels)
+        self.boundary = nn.Linear(inputs, 1)
+
+    def forward(self, frames, lengths):
+        frames = self.activation(frames)
+        return Scores(self.output(frames), self.boundary(frames)[..., 0])
+
+
+class Transposed(Linear):
+    def forward(self, frames, lengths):
+        return self.output(frames).mT
+
+
+class MarkingIO(TorchCheckpointIO):
+    def save_checkpoint(self, checkpoint, path, storage_options=None):
+        super().save_checkpoint(checkpoint | {"marked": True}, path)
