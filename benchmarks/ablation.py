@@ -14,11 +14,10 @@ from unittest.mock import patch
 
 import torch
 
-from sonoform.datamodules.songs.features import load_features
+from sonoform.datamodules.songs.features import song_duration
+from sonoform.datamodules.songs.sources.table import about
 from sonoform.inference import joint
 from sonoform.lightning_modules import muon
-from sonoform.lightning_modules.commands.evaluate import shortest_silence
-from sonoform.lightning_modules.labeler import module as labeler
 from sonoform.lightning_modules.runner.experiment import Experiment
 from sonoform.lightning_modules.runner.report import Report
 from sonoform.lightning_modules.runner.tables import table_text
@@ -51,7 +50,10 @@ def without_links(frames, lengths):
 NETWORKS = {
     "BiLSTM, everything": (contextlib.nullcontext(), []),
     "no links between repeats": (patch.object(networks, "build_graph", without_links), []),
-    "no group or progress loss": (patch.multiple(labeler, GROUP_WEIGHT=0, PROGRESS_WEIGHT=0), []),
+    "no group or progress loss": (
+        contextlib.nullcontext(),
+        ["--model.group_weight=0", "--model.progress_weight=0"],
+    ),
     "AdamW in place of Muon": (patch.object(muon, "THINNEST", 10**9), []),
     "Transformer in place of BiLSTM": (contextlib.nullcontext(), ["--model.mixer=transformer"]),
 }
@@ -71,14 +73,20 @@ DECODERS = {
 
 
 def evaluate(name, decoders, rows, module, data):
-    model, found = module.as_model(data.train), {decoder: {} for decoder in decoders}
+    """Stands in for the run's evaluation: adds a row to `rows` for each of `decoders`."""
+    model = module.as_model(data.train)
+    found = {decoder: {} for decoder in decoders}
     for source in ("billboard", "rwc-midi"):
         songs = [song for song in data.validation if song.source == source]
-        features, silence = list(map(load_features, songs)), shortest_silence(source)
-        heard = [(model.listen(each["form"]), float(each["duration"]), silence) for each in features]
+        evidence = [model.listen(data.frames(song)) for song in songs]
         for decoder in decoders:
-            estimates = [DECODERS[decoder](model, *each) for each in heard]
-            scores = mean_scores(list(map(score_song, [song.sections for song in songs], estimates)))
+            by_song = []
+            for song, heard in zip(songs, evidence, strict=True):
+                estimate = DECODERS[decoder](
+                    model, heard, song_duration(song), about(source).shortest_silence
+                )
+                by_song.append(score_song(song.sections, estimate))
+            scores = mean_scores(by_song)
             found[decoder] |= {f"{source} {measure}": scores[measure] for measure in SHOWN}
     rows += [{"network": name, "decoder": decoder} | scores for decoder, scores in found.items()]
     return Report({})
@@ -87,13 +95,20 @@ def evaluate(name, decoders, rows, module, data):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("roots", nargs=2)
-    data = ["--data=billboard+rwc-midi", f"--root={','.join(parser.parse_args().roots)}"]
-    networks.build_graph, rows = shared_graph, []
+    roots = ",".join(parser.parse_args().roots)
+    common = [
+        "--data=billboard+rwc-midi",
+        f"--root={roots}",
+        "--trainer.max_epochs=5",
+        "--trainer.logger=false",
+    ]
+    networks.build_graph = shared_graph
+    rows = []
     for name, (change, options) in NETWORKS.items():
+        decoders = ["joint"] if rows else list(DECODERS)  # they are compared on the first network alone
         with change, tempfile.TemporaryDirectory() as runs, contextlib.redirect_stdout(io.StringIO()):
-            options = [*data, *options, "--trainer.max_epochs=5", "--trainer.logger=false", f"--runs={runs}"]
-            experiment = Experiment("labeler", options)
-            experiment.evaluation.evaluate = partial(evaluate, name, ["joint"] if rows else DECODERS, rows)
+            experiment = Experiment("labeler", [*common, *options, f"--runs={runs}"])
+            experiment.evaluation.evaluate = partial(evaluate, name, decoders, rows)
             experiment.complete()
         print(table_text("Validation songs of fold 0, seven labels", rows), flush=True)
 

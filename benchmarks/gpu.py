@@ -9,9 +9,10 @@ import numpy as np
 import torch
 
 from benchmarks.training import timed_run
-from sonoform.datamodules.songs.features import load_features
 
-SONGS, MIXTURES = ["--data.demo_songs=40"], ["--trainer.max_epochs=2", "--evaluation.condition_size=0"]
+LEAST_AGREEMENT = 0.97
+SONGS = ["--data.demo_songs=40"]
+MIXTURES = ["--trainer.max_epochs=2", "--evaluation.condition_size=0"]
 RUNS = [
     ("labeler", "cpu", [*SONGS, "--trainer.max_epochs=15", "--data.batch_size=8"]),
     ("labeler", "cpu,transformer", [*SONGS, "--trainer.max_epochs=15", "--data.batch_size=8"]),
@@ -22,6 +23,7 @@ RUNS = [
 
 
 def watch(samples):
+    """Append the time and the GPU's utilisation in percent to `samples`, five times a second."""
     query = ["nvidia-smi", "--query-gpu=utilization.gpu", "--format=csv,noheader,nounits", "--id=0"]
     while True:
         samples.append((time.perf_counter(), float(subprocess.check_output(query))))
@@ -31,7 +33,7 @@ def watch(samples):
 def agreement_with_cpu(experiment):
     """The share of a song's frames that get the same label on the GPU and on the CPU."""
     model = experiment.model.as_model(experiment.datamodule.train)
-    frames = load_features(experiment.datamodule.test[0])[model.front_end]
+    frames = experiment.datamodule.frames(experiment.datamodule.test[0])
     on_gpu = model.listen(frames).labels.argmax(1)
     model.network.cpu()
     return np.mean(model.listen(frames).labels.argmax(1) == on_gpu)
@@ -41,21 +43,22 @@ def main():
     if not torch.cuda.is_available():
         sys.exit("no CUDA device")
     print(f"{torch.cuda.get_device_name()}, torch {torch.__version__}, demo data")
-    threading.Thread(target=watch, args=(samples := [],), daemon=True).start()
+    samples = []
+    threading.Thread(target=watch, args=(samples,), daemon=True).start()
     for task, config, arguments in RUNS:
         torch.cuda.reset_peak_memory_stats()
         experiment, steps, metrics = timed_run(task, f"--config={config}", "--data.workers=4", *arguments)
         busy = np.mean(
             [share for when, share in samples if steps.starts[steps.warm_up] < when < steps.ends[-1]]
         )
-        rate = experiment.config["data.batch_size"] / sum(steps.medians())
+        rate = experiment.datamodule.batch_size / sum(steps.medians())
         score = metrics["accuracy"]["joint"] if task == "labeler" else metrics["exact_match"]
         print(
             f"{task} {config}: {experiment.trainer.precision}, {rate:.0f} items/s, GPU {busy:.0f}% busy, "
             f"{torch.cuda.max_memory_allocated() / 2**30:.1f} GB; {steps}; test score {score:.2f}",
             flush=True,
         )
-        if task == "labeler" and (agreement := agreement_with_cpu(experiment)) < 0.97:
+        if task == "labeler" and (agreement := agreement_with_cpu(experiment)) < LEAST_AGREEMENT:
             sys.exit(f"the GPU and the CPU agree on only {agreement:.0%} of frames")
 
 

@@ -14,6 +14,7 @@ from torchaudio.functional import phase_vocoder
 
 from sonoform.datamodules.songs.corpus import split_songs
 from sonoform.datamodules.songs.features import load_features
+from sonoform.datamodules.songs.midi import SOUND_FONT
 from sonoform.datamodules.songs.sources.table import read_songs
 from sonoform.lightning_modules.runner.tables import table_text
 from sonoform.sections.analysis import SectionFinder
@@ -23,6 +24,7 @@ from sonoform.sections.spectra import RATE
 
 
 def faster(samples, rate, size=1024):
+    """`samples` at `rate` times the speed and the same pitch."""
     window = torch.hann_window(size)
     spectrum = torch.stft(torch.as_tensor(samples).float(), size, window=window, return_complex=True)
     advance = torch.linspace(0, torch.pi * size / 4, len(spectrum))[:, None]
@@ -39,6 +41,7 @@ CHANGES = {
 
 
 def score(finder, song, change):
+    """The scores of a song after one of `CHANGES`."""
     samples = np.concatenate(list(song.sound()))
     changed = change(samples).astype(np.float32)
     scale = len(samples) / len(changed)
@@ -47,6 +50,7 @@ def score(finder, song, change):
 
 
 def without_cues(model, folder):
+    """A row of mean scores on an annotated folder for each cue that is withheld."""
     songs = read_songs("folder", folder, model.labels)
     for name, columns in (("nothing", slice(0)), ("singing", VOICE), ("timbre", TIMBRE)):
         scores = []
@@ -63,19 +67,19 @@ def main():
     parser.add_argument("root", type=Path)
     parser.add_argument("--font", type=Path, help="also try a sound font that the model was not trained on")
     parser.add_argument("--songs", type=Path, help="also score this annotated folder with cues withheld")
-    options, finder = parser.parse_args(), SectionFinder()
-    cases = [(name, {}, change) for name, change in CHANGES.items()]
-    cases += [(options.font.stem, {"font": options.font}, CHANGES["as rendered"])] if options.font else []
+    options = parser.parse_args()
+    finder = SectionFinder()
+    cases = [(name, SOUND_FONT, change) for name, change in CHANGES.items()]
+    if options.font:
+        cases.append((options.font.stem, options.font, CHANGES["as rendered"]))
     rows = []
     for name, font, change in cases:
-        songs = split_songs(read_songs("rwc-midi", options.root, finder.labels, **font), 0, False)[2]
-        rows.append({"audio": name} | mean_scores([score(finder, song, change) for song in songs]))
+        songs = read_songs("rwc-midi", options.root, finder.labels, font)
+        _, _, test = split_songs(songs, fold=0, by_artist=False)
+        rows.append({"audio": name} | mean_scores([score(finder, song, change) for song in test]))
     if options.songs:
-        print(
-            table_text(
-                f"{options.songs.name}, with cues withheld", list(without_cues(finder.model, options.songs))
-            )
-        )
+        withheld = list(without_cues(finder.model, options.songs))
+        print(table_text(f"{options.songs.name}, with cues withheld", withheld))
     print(table_text("rwc-midi, the test songs of fold 0, seven labels", rows))
 
 

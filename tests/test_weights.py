@@ -13,7 +13,8 @@ from sonoform.weights import load_model, model_path, save_model
 def test_a_description_is_read_without_torch_or_numpy():
     script = (
         "import sys; from sonoform.weights import *; "
-        "print(read_description(model_path(None, 'sections'))['labels'][0], {'torch', 'numpy'} & set(sys.modules))"
+        "labels = read_description(model_path(None, 'sections'))['labels']; "
+        "print(labels[0], {'torch', 'numpy'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "intro set()\n"
 

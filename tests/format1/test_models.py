@@ -1,4 +1,4 @@
-"""Section models, a reference captioner and a run's scores, with their answers, as commit f31cad4 wrote them."""
+"""Section models, a reference captioner and a run's scores, and their answers, from commit f31cad4."""
 
 import json
 import shutil

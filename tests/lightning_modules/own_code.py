@@ -3,6 +3,7 @@
 from pytorch_lightning.plugins import TorchCheckpointIO
 from torch import nn
 
+from sonoform.lightning_modules.labeler.module import LabelerModule
 from sonoform.sections.networks import Scores
 
 
@@ -31,6 +32,11 @@ class WithBoundaries(nn.Module):
 class Transposed(Linear):
     def forward(self, frames, lengths):
         return self.output(frames).mT
+
+
+class Declining(LabelerModule):
+    def on_validation_epoch_end(self):
+        self.log("val/score", 1.0 - self.current_epoch)
 
 
 class MarkingIO(TorchCheckpointIO):

@@ -69,14 +69,8 @@ def test_overfitting_repeats_the_very_same_batch(tmp_path):
 
 
 def test_a_run_with_no_last_epoch_learns_until_patience_ends(tmp_path):
-    class Flat(Callback):
-        def on_validation_end(self, trainer, _):
-            trainer.callback_metrics["val/score"] = torch.tensor(0.5)
-
     endless = ["--trainer.max_epochs=-1", "--patience=2", "--trainer.check_val_every_n_epoch=2"]
-    experiment = Experiment("labeler", [*QUICK, f"--runs={tmp_path}", *endless])
-    experiment.trainer.callbacks[:0] = [Flat(), recorder := Recorder()]
-    experiment.complete()
+    recorder = recorded(tmp_path, f"--model={OWN}.Declining", *endless)
     # Three validations, two epochs apart, of three steps each.
     assert recorder.rates == pytest.approx([0.006 * step / 100 for step in range(1, 19)])
 

@@ -13,7 +13,6 @@ import pytest
 import torch
 import yaml
 from filelock import FileLock
-from pytorch_lightning import Callback
 
 from sonoform.datamodules.songs.sources.demo import demo_audio, demo_form
 from sonoform.errors import SonoformError
@@ -23,6 +22,7 @@ from sonoform.lightning_modules.runner.configs import CONFIGS
 from sonoform.lightning_modules.runner.experiment import Experiment, train
 from sonoform.sections.analysis import SectionFinder
 from sonoform.sections.model import SectionModel
+from tests.lightning_modules.tiny import OWN, quick_run
 from tests.media import save_audio
 from tests.wandb_records import read_run, values
 
@@ -71,16 +71,10 @@ def test_a_run_leaves_its_scores_figures_and_checkpoints(run):
 
 
 def test_the_model_is_the_best_checkpoint_and_knows_only_the_songs_that_it_saw(tmp_path):
-    class Declining(Callback):
-        def on_validation_end(self, trainer, _):
-            trainer.callback_metrics["val/score"] = torch.tensor(1.0 - trainer.current_epoch)
-
-    experiment = Experiment("labeler", [*TINY, QUIET, "--trainer.max_epochs=2", f"--runs={tmp_path}"])
-    experiment.trainer.callbacks.insert(0, Declining())
-    experiment.complete()
-    model = SectionModel.load(experiment.run.folder)
+    run = quick_run(tmp_path, f"--model={OWN}.Declining")
+    model = SectionModel.load(run.folder, [f"{OWN}.Linear"])
     name, weight = next(model.network.named_parameters())
-    best, last = (torch.load(experiment.run.folder / f"{kind}.ckpt") for kind in ("best", "last"))
+    best, last = (torch.load(run.folder / f"{kind}.ckpt") for kind in ("best", "last"))
     assert torch.equal(weight, best["state_dict"][f"network.{name}"])
     assert not torch.equal(weight, last["state_dict"][f"network.{name}"])
     assert model.trained_on == ["demo-001", "demo-002", "demo-003", "demo-004"]
@@ -132,11 +126,13 @@ def test_a_killed_run_resumes_to_the_same_scores(run, tmp_path, kill, capsys):
 
 
 def test_a_run_that_stopped_early_stays_stopped_even_in_another_place(tmp_path):
-    arguments = [*TINY, QUIET, "--patience=1", "--model.learning_rate=0"]
-    train("labeler", [*arguments, f"--runs={tmp_path / 'here'}"]).metrics.unlink()
-    moved = train("labeler", [*arguments, f"--runs={(tmp_path / 'here').rename(tmp_path / 'there')}"])
+    arguments = ["--patience=1", "--trainer.max_epochs=6", f"--model={OWN}.Declining"]
+    stopped = quick_run(tmp_path / "here", *arguments)
+    for name in ("metrics.json", "trained.json"):  # as if it was killed just after its last epoch
+        (stopped.folder / name).unlink()
+    moved = quick_run((tmp_path / "here").rename(tmp_path / "there"), *arguments)
     assert moved.metrics.exists()
-    assert torch.load(moved.last, weights_only=True)["epoch"] == 1
+    assert [torch.load(path, weights_only=True)["epoch"] for path in (moved.best, moved.last)] == [0, 1]
 
 
 def test_a_checkpoint_is_not_scored_on_songs_that_trained_it(run, tmp_path):
