@@ -35,6 +35,7 @@ TINY = [
     "--trainer.log_every_n_steps=1",
 ]
 QUIET = "--trainer.logger=false"
+BRIEF_REPORT = ["--evaluation.hhsmm=off", "--evaluation.timelines=0"]
 
 
 def start(*arguments, **options):
@@ -166,6 +167,7 @@ def test_two_processes_train_and_score_as_one_does(tmp_path):
     # 23 songs leave three to validate, which two processes cannot share evenly.
     arguments = [
         *TINY,
+        *BRIEF_REPORT,
         "--data.demo_songs=23",
         "--trainer.max_epochs=1",
         "--trainer.limit_train_batches=2",
@@ -173,7 +175,7 @@ def test_two_processes_train_and_score_as_one_does(tmp_path):
     ]
     job = start(*arguments, "--trainer.devices=2")
     printed = job.communicate(timeout=300)[0]
-    assert job.returncode == 0 and printed.count("language_model") == 1
+    assert job.returncode == 0 and printed.count("| joint") == 1
     (together,) = tmp_path.iterdir()
     alone = train("labeler", [*arguments, f"--checkpoint={together}"])
     assert not alone.last.exists()
@@ -187,7 +189,14 @@ def test_two_processes_train_and_score_as_one_does(tmp_path):
 def test_a_wandb_outage_costs_nothing(tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("WANDB_API_KEY", "0" * 40)
     monkeypatch.setenv("WANDB_INIT_TIMEOUT", "1")
-    job = start(*TINY, "--trainer.max_epochs=1", "--online", f"--runs={tmp_path}", stderr=subprocess.STDOUT)
+    job = start(
+        *TINY,
+        *BRIEF_REPORT,
+        "--trainer.max_epochs=1",
+        "--online",
+        f"--runs={tmp_path}",
+        stderr=subprocess.STDOUT,
+    )
     assert "Logging offline" in job.communicate(timeout=200)[0]
     assert job.returncode == 0
     assert "val/score" in read_run(next(tmp_path.glob("*/wandb/offline-run-*/*.wandb")))[1]

@@ -19,8 +19,8 @@ def random_frames(*shape):
     ("network", "columns"),
     [
         (lambda: MelLabeler(128, 3, 8), 128),
-        (lambda: FormLabeler(FORM_COLUMNS, 3, 16, 2, "lstm", 0.1, members=2), FORM_COLUMNS),
-        (lambda: FormLabeler(FORM_COLUMNS, 3, 16, 2, "transformer", 0.1), FORM_COLUMNS),
+        (lambda: FormLabeler(FORM_COLUMNS, 3, 16, 2, "lstm", members=2), FORM_COLUMNS),
+        (lambda: FormLabeler(FORM_COLUMNS, 3, 16, 2, "transformer"), FORM_COLUMNS),
     ],
 )
 @torch.no_grad()
