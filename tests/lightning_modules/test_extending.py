@@ -93,7 +93,7 @@ def test_a_logger_stands_in_place_of_wandb_or_beside_it(folder):
     ("command", "missing"),
     [
         ("sections song.flac --model tiny.safetensors", "--trust my_nets.Tiny"),
-        ("sections song.flac --model tiny.safetensors --trust my_nets.Other", "--trust my_nets.Tiny"),
+        ("sections song.flac --model tiny.safetensors --trust torch.nn.Linear", "--trust my_nets.Tiny"),
         ("sections song.flac --model bands.safetensors", "--trust my_features.Bands"),
         ("sections song.flac --model embedded.safetensors", "precomputed embeddings; add --trust"),
         ("caption song.flac --model listener.safetensors", "--trust my_nets.Tiny"),
