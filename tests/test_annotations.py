@@ -212,6 +212,8 @@ def test_events_may_overlap_and_are_kept_by_recording(tmp_path, name):
         ("filename\tonset\toffset\tevent_label\na.wav\t\t\tdog", ":2: the start should be a time"),
         ("filename\tonset\toffset\tevent_label\n\t1\t2\tdog", ":2: the row names no file"),
         ("filename\tonset\toffset\tevent_label\na.wav\t1\t2\tdog\nb.wav 1 2 cat", ":3: the start should"),
+        ("filename\tonset\toffset\tevent_label\na.wav\t1\t2\tdog\n```", ":3: the start should be a time"),
+        ("Selection\tBegin\tEnd\tSpecies\n1\t1\t2\towl\n1\t1\t2\twren", ":3: selection 1 differs"),
         ("filename\tevent_labels\na.wav\tdog", ":1: the header is not understood"),
         (f"{RAVEN}\n1\tWaveform 1\t1\t0.5\t4\t0\t900", ":1: no column is called label"),
         (

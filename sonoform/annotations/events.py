@@ -13,7 +13,7 @@ from sonoform.results import Span
 
 ROUNDING = 0.05  # seconds by which an event may start before zero
 
-_NAME_AND_MORE = re.compile(r"\.\w+[\s,;]+[\d.]+[\s,;]+[\d.]+[\s,;]")
+_FILE_NAME = re.compile(r".+\.[A-Za-z]\w{1,3}|[\w.-]+")  # or a clip's id
 
 
 def read_events(path: str | Path) -> dict[str | None, list[Span]]:
@@ -33,6 +33,8 @@ def read_events(path: str | Path) -> dict[str | None, list[Span]]:
     path = Path(path)
     layout = read_layout(path, read_text(path))
     file_column = layout.columns.indices.get("file")
+    selection_column = layout.header.index("Selection") if "Selection" in layout.header else None
+    selections: dict[tuple[str | None, str], Span] = {}
     events: dict[str | None, set[Span]] = {None: set()} if file_column is None else {}
     for line in layout.body:
         place = f"{path}:{line.number}"
@@ -41,10 +43,13 @@ def read_events(path: str | Path) -> dict[str | None, list[Span]]:
             raise SonoformError(f"{place}: the row names no file")
         found = events.setdefault(name, set())  # a set, as Raven repeats a selection for each view
         is_name_alone = not any(line.cell(i) for i in layout.columns.indices.values() if i != file_column)
-        # With another separator than the rest, a whole row would pass for a name.
-        if not is_name_alone or _NAME_AND_MORE.search(name or ""):
-            event = _event(read_row(place, line, layout.columns))
-            found.add(_in_own_file(place, event, line, layout))
+        if is_name_alone and _FILE_NAME.fullmatch(name or ""):  # and not a row with another separator
+            continue
+        event = _in_own_file(place, _event(read_row(place, line, layout.columns)), line, layout)
+        selection = line.cell(selection_column)
+        if selection and selections.setdefault((name, selection), event) != event:
+            raise SonoformError(f"{place}: selection {selection} differs from its row for another view")
+        found.add(event)
     return {
         name: sorted(found, key=lambda event: (event.start, event.end, event.label))
         for name, found in events.items()
