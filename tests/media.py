@@ -109,9 +109,9 @@ def save_odd_files(folder: Path) -> list[OddFile]:
     """Write one of each kind of damaged or odd file that plays. Each holds `beeping`."""
     folder.mkdir(parents=True, exist_ok=True)
     files = []
-    for suffix in ("mp4", "ts", "mkv"):
-        path = save_timed(folder / f"late.{suffix}", "aac", lambda t: t + 10, beeping(2, 0.5), film=12)
-        files.append(OddFile(path, beep=10.5, gaps=((0, 10, "missing"),)))
+    for suffix in ("mp4", "mts", "mkv"):
+        path = save_timed(folder / f"late.{suffix}", "aac", lambda t: t + 10, beeping(2, 0), film=12)
+        files.append(OddFile(path, beep=10, gaps=((0, 10, "missing"),)))
         path = save_timed(folder / f"hole.{suffix}", "aac", lambda t: None if 3 <= t < 6 else t)
         files.append(OddFile(path, gaps=((3, 6, "missing"),)))
     for suffix, codec in {"flac": "flac", "mp3": "libmp3lame", "aac": "aac", "wma": "wmav2"}.items():

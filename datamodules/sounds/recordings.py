@@ -141,7 +141,7 @@ def find_recordings(files: Sequence[Path], listings: Sequence[Listing]) -> dict[
     Returns:
         By file, the first of its recording's ids in sorted order, or with no id a hash of the content.
     """
-    ids = defaultdict(list)
+    ids: dict[Path, list[str]] = defaultdict(list)
     for listing in listings:
         ids[listing.path] += listing.ids
     sizes = {path: path.stat().st_size for path in files}

@@ -164,7 +164,7 @@ def _to_channels(samples: np.ndarray, channels: int) -> np.ndarray:
 
 def _in_blocks(pieces: Iterable[np.ndarray], size: int) -> Iterator[np.ndarray]:
     """Cut and join pieces of shape (channels, n) into blocks of `size` samples, and a shorter last one."""
-    pending = []
+    pending: list[np.ndarray] = []
     room = size
     for piece in pieces:
         while piece.shape[1] >= room:

@@ -90,6 +90,7 @@ def test_rate_and_channels_may_change_in_mid_stream(tmp_path):
     assert_is_the_tone(samples[1, int(2.5 * RATE) : int(3.5 * RATE)], 1, level=None)
 
 
+@pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize(
     ("riff", "data"), [(0xFFFFFFFF,) * 2, (0x7FFFFFFF,) * 2, (0, 0), (None, 10**9), (1036, 1000)]
 )
