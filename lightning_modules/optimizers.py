@@ -91,6 +91,10 @@ class Optimization:
         lr_scheduler: The user's choice, None for no schedule, or "default".
         lr_interval: When the scheduler steps. By default after every step if it takes `total_steps`, which
             is then filled in, and else after every epoch.
+
+    Attributes:
+        is_unusual: Whether the user chose another class of optimiser or scheduler.
+        is_in_use: Whether `configure` has been called.
     """
 
     def __init__(
@@ -113,6 +117,8 @@ class Optimization:
         if weight_decay is not None:
             init_args["weight_decay"] = weight_decay
         self.optimizer = completed(replace(chosen, init_args=init_args), "optimizer", positional=1)
+        if min(learning_rate or 0, weight_decay or 0) < 0:
+            raise SonoformError("the learning rate and the weight decay cannot be negative")
 
         if lr_scheduler == DEFAULT_SCHEDULE:
             lr_scheduler = usual_schedule if is_usual else None
@@ -120,6 +126,9 @@ class Optimization:
         if lr_interval and not self.scheduler:
             raise SonoformError("model.lr_interval applies only with an lr_scheduler")
         self.interval = lr_interval
+        has_other_schedule = self.scheduler and self.scheduler.target is not as_recipe(usual_schedule).target
+        self.is_unusual = bool(not is_usual or has_other_schedule)
+        self.is_in_use = False
 
     @property
     def learning_rate(self) -> float:
@@ -139,6 +148,7 @@ class Optimization:
 
     def configure(self, parameters: Iterable[Any], trainer: Trainer) -> Any:
         """Return what `configure_optimizers` should, for these `parameters` or groups of them."""
+        self.is_in_use = True
         optimizer = _built(self.optimizer, parameters)
         if not self.scheduler:
             return optimizer

@@ -6,6 +6,7 @@ which builds the class when they are, and which a config, a checkpoint or a mode
 
 import inspect
 import json
+import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -16,6 +17,8 @@ from sonoform.errors import SonoformError
 
 # A class path, a spec, a class, or a `functools.partial` of a class. A spec may leave out its class path.
 Choice = str | dict | Callable
+
+LONGEST_CAUSE = 400  # characters
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,13 @@ def path_of(target: Any) -> str:
     return f"{target.__module__}.{target.__qualname__}"
 
 
+def named_class(choice: Choice | None) -> Any:
+    """Return the class, or the name of one, that a `choice` has; or None if it has only arguments."""
+    if isinstance(choice, dict):
+        return choice.get("class_path")
+    return choice.func if isinstance(choice, partial) else choice
+
+
 def as_recipe(choice: Choice | None, default: Any = None, names: Mapping[str, Any] | None = None) -> Recipe:
     """Find a choice's class. Its arguments are only those given, and are not yet checked.
 
@@ -52,23 +62,21 @@ def as_recipe(choice: Choice | None, default: Any = None, names: Mapping[str, An
     Raises:
         SonoformError: If the class cannot be found.
     """
-    named: Any = choice
+    named = named_class(choice) or default
     init_args = {}
     if isinstance(choice, dict):
-        named = choice.get("class_path")
         init_args = choice.get("init_args", {}) | choice.get("dict_kwargs", {})
     elif isinstance(choice, partial):
-        named = choice.func
         init_args = dict(choice.keywords)
-    named = named or default
 
     if isinstance(named, str) and "." in named:
         return Recipe(import_class(named), named, init_args)
     if isinstance(named, str):
-        if named not in (names or {}):
+        names = names or {}
+        if named not in names:
             known = f", or one of {', '.join(names)}" if names else ""
             raise SonoformError(f"no class called {named!r}; give MODULE.CLASS{known}")
-        named = (names or {})[named]
+        named = names[named]
     if not hasattr(named, "__qualname__"):
         raise SonoformError("name a class to build, or a functools.partial of one, and not an instance")
     return Recipe(named, path_of(named), init_args)
@@ -107,7 +115,7 @@ def completed(recipe: Recipe, option: str, positional: int, skip: Collection[str
     try:
         values = parser.parse_object(dict(recipe.init_args)).as_dict()
     except ArgumentError as error:
-        raise SonoformError(f"{option}: {name}: {' '.join(str(error).split())}") from error
+        raise SonoformError(f"{option}: {name}: {parse_error_text(error)}") from error
 
     init_args = {}
     for key, value in values.items():
@@ -120,6 +128,14 @@ def completed(recipe: Recipe, option: str, positional: int, skip: Collection[str
                     "text, a list, a dict or an instance of a class"
                 ) from None
     return Recipe(recipe.target, recipe.class_path, init_args)
+
+
+def parse_error_text(error: Exception) -> str:
+    """Put jsonargparse's `error` on one line, without the list of types that hides its cause."""
+    line = " ".join(str(error).split())
+    return re.sub(r"Does not validate against any of the Union subtypes.*?Errors: - ", "", line)[
+        :LONGEST_CAUSE
+    ]
 
 
 def build_network(recipe: Recipe, inputs: int, outputs: int) -> Any:

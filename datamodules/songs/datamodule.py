@@ -12,19 +12,19 @@ import torch
 from pytorch_lightning import LightningDataModule
 from torch.utils.data import DataLoader
 
-from sonoform.choices import Choice, as_recipe, completed
+from sonoform.choices import Choice
 from sonoform.datamodules.loading import evaluation_loader, run_seed, training_loader
 from sonoform.datamodules.songs.augment import UNLABELLED, Example, augment, excerpt, make_example
 from sonoform.datamodules.songs.corpus import Song, split_songs
 from sonoform.datamodules.songs.features import prepare_features
-from sonoform.datamodules.songs.frames import ComputedFrames, Frames, OurFrames, StoredFrames
+from sonoform.datamodules.songs.frames import StoredFrames, choose_frames
 from sonoform.datamodules.songs.midi import SOUND_FONT
 from sonoform.datamodules.songs.sources.rwc import rwc_home
 from sonoform.datamodules.songs.sources.table import DEMO_SONGS, about, read_songs
 from sonoform.datamodules.songs.vocabulary import own_labels, unknown_share, unknown_words
 from sonoform.errors import SonoformError
 from sonoform.files import digest
-from sonoform.sections.front_ends import COLUMNS, Description
+from sonoform.sections.front_ends import COLUMNS
 from sonoform.sections.labels import SEVEN, TEN
 
 DEFAULT_FONTS = (str(SOUND_FONT),)
@@ -128,18 +128,16 @@ class SongData(LightningDataModule):
         self.batch_size = batch_size
         self.workers = workers
         self.seed = run_seed(seed)
-        self.front_end, self.frames = _choose_frames(front_end, embeddings, frame_rate)
+        self.front_end, self.frames = choose_frames(front_end, embeddings, frame_rate)
         self.augment = self.front_end == "form" if augment is None else augment
         roots = _roots(source, root)
         vocabulary_name = vocabulary or _default_vocabulary(list(roots))
         self._check_settings(list(roots), vocabulary_name, fonts, demo_songs)
 
         if vocabulary_name == "own":
-            unmapped = [
-                song
-                for name in roots
-                for song in read_songs(name, roots[name], (), Path(fonts[0]), demo_songs)
-            ]
+            unmapped = []
+            for name, folder in roots.items():
+                unmapped += read_songs(name, folder, (), Path(fonts[0]), demo_songs)
             self.labels = own_labels(unmapped)
         else:
             self.labels = list(LABEL_SETS[vocabulary_name])
@@ -179,7 +177,7 @@ class SongData(LightningDataModule):
     ) -> None:
         if self.augment and self.front_end != "form":
             raise SonoformError("data.augment applies only to the form front end")
-        if isinstance(self.frames, OurFrames | ComputedFrames) and self.front_end != "form":
+        if self.front_end != "form" and not isinstance(self.frames, StoredFrames):
             for source in sources:
                 if not about(source).has_audio:
                     raise SonoformError(f"this front end needs audio, which {source} lacks")
@@ -264,45 +262,16 @@ def _roots(source: str, root: str | None) -> dict[str, Path | None]:
     sources = source.split("+")
     if len(set(sources)) < len(sources):
         raise SonoformError(f"{source} names a source twice")
-    names = [root] if len(sources) == 1 else (root or "," * (len(sources) - 1)).split(",")
-    if len(names) != len(sources):
+    if not root:
+        return dict.fromkeys(sources)
+    folders = root.split(",") if len(sources) > 1 else [root]
+    if len(folders) != len(sources):
         raise SonoformError(f"{source} needs {len(sources)} roots, joined by commas")
-    return {
-        name: Path(folder).expanduser() if folder else None
-        for name, folder in zip(sources, names, strict=True)
-    }
+    paths = [Path(folder).expanduser() if folder else None for folder in folders]
+    return dict(zip(sources, paths, strict=True))
 
 
 def _default_vocabulary(sources: Sequence[str]) -> str:
     """The one that all the sources suit. Any words can be mapped onto the seven labels."""
     vocabularies = {about(source).vocabulary for source in sources}
     return vocabularies.pop() if len(vocabularies) == 1 else "seven"
-
-
-def _choose_frames(
-    front_end: Choice | None, embeddings: str | None, frame_rate: float | None
-) -> tuple[Description, Frames]:
-    """How a model file will describe the front end, and what gives the frames in training."""
-    if (embeddings is None) != (frame_rate is None):
-        raise SonoformError(
-            "data.embeddings and data.frame_rate go together: a folder, and its rows a second"
-        )
-    stored = None
-    if embeddings is not None and frame_rate is not None:
-        stored = StoredFrames(Path(embeddings).expanduser(), frame_rate)
-
-    if front_end is None:
-        return ({"frame_rate": frame_rate}, stored) if stored else ("form", OurFrames("form"))
-    if isinstance(front_end, str) and front_end in COLUMNS:
-        if stored:
-            raise SonoformError(
-                f"data.embeddings takes the place of the {front_end} front end; give only one"
-            )
-        return front_end, OurFrames(front_end)
-    named = front_end.get("class_path") if isinstance(front_end, dict) else front_end
-    if named is None or (isinstance(named, str) and "." not in named):
-        raise SonoformError("data.front_end must be form or mel, which take no settings, or MODULE.CLASS")
-    spec = completed(as_recipe(front_end), "data.front_end", positional=0).spec
-    if stored:
-        return spec | {"frame_rate": frame_rate}, stored
-    return spec, ComputedFrames(spec)

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 from scipy.signal import resample_poly
 
+from sonoform.choices import Choice, as_recipe, completed, named_class
 from sonoform.classes import Spec, class_paths
 from sonoform.datamodules.cache import cached_file
 from sonoform.datamodules.code import code_digest, source_files
@@ -15,8 +16,18 @@ from sonoform.datamodules.songs.corpus import Song, mono_blocks
 from sonoform.datamodules.songs.features import load_features, recipe_digest, song_duration
 from sonoform.errors import SonoformError
 from sonoform.files import digest, file_digest
-from sonoform.sections.front_ends import FrontEnd, build_front_end, compute_frames, read_embeddings
+from sonoform.sections.front_ends import (
+    COLUMNS,
+    Description,
+    FrontEnd,
+    build_front_end,
+    compute_frames,
+    read_embeddings,
+)
 from sonoform.sections.spectra import RATE
+
+# A user's front end may be a large network, and need not be safe for threads.
+_front_end_lock = threading.Lock()
 
 
 class OurFrames:
@@ -49,15 +60,11 @@ class ComputedFrames:
         """Return the song's (frames, columns)."""
 
         def write(draft: Path) -> None:
-            with _one_song_at_a_time:
+            with _front_end_lock:
                 samples = _samples(song, self.front_end.sample_rate)
                 np.save(draft, compute_frames(self.front_end, samples))
 
         return np.load(cached_file(f"features/{digest(song.content, self.recipe)}.npy", write))
-
-
-# A user's front end may be a large network, and need not be safe for threads.
-_one_song_at_a_time = threading.Lock()
 
 
 def _samples(song: Song, rate: int) -> np.ndarray:
@@ -106,3 +113,41 @@ def _composed(name: str) -> str:
 
 
 Frames = OurFrames | ComputedFrames | StoredFrames
+
+
+def choose_frames(
+    front_end: Choice | None, embeddings: str | None, frame_rate: float | None
+) -> tuple[Description, Frames]:
+    """Choose what a labeler is trained on.
+
+    Args:
+        front_end: "form", "mel", a user's class, or None for the default.
+        embeddings: A folder of `.npy` files to read in place of computed features, or None.
+        frame_rate: The rows a second of those files.
+
+    Returns:
+        How a model file will describe the front end, and what gives each song's frames.
+    """
+    if (embeddings is None) != (frame_rate is None):
+        raise SonoformError(
+            "data.embeddings and data.frame_rate go together: a folder, and its rows a second"
+        )
+    stored = None
+    if embeddings is not None and frame_rate is not None:
+        stored = StoredFrames(Path(embeddings).expanduser(), frame_rate)
+
+    if front_end is None:
+        return ({"frame_rate": frame_rate}, stored) if stored else ("form", OurFrames("form"))
+    if isinstance(front_end, str) and front_end in COLUMNS:
+        if stored:
+            raise SonoformError(
+                f"data.embeddings takes the place of the {front_end} front end; give only one"
+            )
+        return front_end, OurFrames(front_end)
+    named = named_class(front_end)
+    if named is None or (isinstance(named, str) and "." not in named):
+        raise SonoformError("data.front_end must be form or mel, which take no settings, or MODULE.CLASS")
+    spec = completed(as_recipe(front_end), "data.front_end", positional=0).spec
+    if stored:
+        return spec | {"frame_rate": frame_rate}, stored
+    return spec, ComputedFrames(spec)

@@ -24,7 +24,7 @@ from sonoform.captions.reference import (
     vocabulary,
 )
 from sonoform.captions.sentences import parse
-from sonoform.choices import Choice, as_recipe, build_network, completed
+from sonoform.choices import Choice, as_recipe, build_network, completed, named_class
 from sonoform.datamodules.sounds.datamodule import Batch, MixtureData, collate
 from sonoform.datamodules.sounds.mixer import Mixture
 from sonoform.errors import SonoformError
@@ -96,8 +96,7 @@ class ReferenceModule(TaskModule):
         else:
             if cnn not in (None, RESNET):
                 raise SonoformError("model.network takes the place of model.cnn; give only one")
-            named = network.get("class_path") if isinstance(network, dict) else network
-            if named is None:
+            if named_class(network) is None:
                 raise SonoformError("the reference captioner's sizes are model.hidden and model.cnn")
             recipe = completed(as_recipe(network), "model.network", positional=2)
             window_reader = build_network(recipe, SMALL_BANDS, hidden)

@@ -189,7 +189,7 @@ def _rows(results: Sequence[Result], labels: Sequence[str], seen: Sequence[str])
 
 
 def _draw_song(result: Result) -> Figure:
-    rows = {"truth": result.song.sections}
+    rows: dict[str, Sequence[Any]] = {"truth": result.song.sections}
     rows |= {method: result.sections[method] for method in TIMELINE_METHODS if method in result.sections}
     duration = result.sections["joint"][-1].end
     return draw_timeline(rows, duration, f"{result.song.id} ({result.song.source})")

@@ -11,7 +11,7 @@ from torch import Tensor
 from torchmetrics import MeanMetric
 from torchmetrics.classification import MulticlassAccuracy
 
-from sonoform.choices import Choice, Recipe, as_recipe, build_network, completed
+from sonoform.choices import Choice, Recipe, as_recipe, build_network, completed, named_class
 from sonoform.classes import check_trust
 from sonoform.datamodules.songs.augment import UNLABELLED
 from sonoform.datamodules.songs.corpus import Song
@@ -119,10 +119,9 @@ class LabelerModule(TaskModule):
         check_same_settings({"front_end": self.front_end, "inputs": self.inputs}, theirs, model)
         self.inherited_songs = theirs["trained_on"]
 
-        named = network.get("class_path") if isinstance(network, dict) else network
         trusted = {*trust, *OUR_NETWORKS}
-        if named:
-            class_path = as_recipe(named, names=NETWORKS).class_path
+        if named_class(network):
+            class_path = as_recipe(network, names=NETWORKS).class_path
             check_same_settings({"class_path": class_path}, theirs["network"], model)
             trusted.add(class_path)
         check_trust(theirs["network"], trusted, model)

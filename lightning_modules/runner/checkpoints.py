@@ -1,6 +1,5 @@
 """Checkpoints from which a run killed at any moment goes on as if it had not been."""
 
-import math
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +10,7 @@ from pytorch_lightning.plugins import TorchCheckpointIO
 
 from sonoform.errors import SonoformError
 from sonoform.files import replacing
-from sonoform.lightning_modules.base import LOSS, SCORE
+from sonoform.lightning_modules.base import SCORE
 from sonoform.lightning_modules.runner.runs import BEST, LAST
 from sonoform.weights import load_tensors
 
@@ -44,22 +43,6 @@ class Repeatable(Callback):
         torch.default_generator.manual_seed(step_seed)
         if module.device.type == "cuda":
             torch.cuda.manual_seed(step_seed)
-
-
-class CheckValidation(Callback):
-    """Fails a run whose validation says nothing, which Lightning would end early as a success."""
-
-    def on_validation_end(self, trainer: Trainer, module: LightningModule) -> None:
-        """Refuse a score that is missing, and a score or a loss that is NaN."""
-        if trainer.sanity_checking:
-            return
-        if SCORE not in trainer.callback_metrics:
-            raise SonoformError(f"{type(module).__name__} must log {SCORE} in validation; higher is better")
-        for name in (SCORE, LOSS):
-            if math.isnan(trainer.callback_metrics.get(name, 0.0)):
-                raise SonoformError(
-                    f"{name} is NaN in epoch {trainer.current_epoch}; try a lower learning rate"
-                )
 
 
 class LastingEarlyStopping(EarlyStopping):

@@ -66,9 +66,10 @@ def stack_configs(task: str, names: list[str], overrides: list[str]) -> Stack:
     documents = {path: read_yaml(path) for path in (base, *named)}
     command_line = from_arguments(overrides)
 
-    stack = Stack("+".join(str(documents[path].get("config_name", path.stem)) for path in named))
-    for path in named:
-        stack.record |= {key: documents[path][key] for key in RECORD_KEYS if key in documents[path]}
+    records = {path: _take_record(documents[path]) for path in dict.fromkeys(named)}
+    stack = Stack("+".join(str(record.get("config_name", path.stem)) for path, record in records.items()))
+    for record in records.values():
+        stack.record |= record
 
     # The classes and the source come first, because they decide which other settings there are.
     given = [setting for path in (base, *named) for setting in _settings(path, documents[path], set())]
@@ -84,20 +85,15 @@ def stack_configs(task: str, names: list[str], overrides: list[str]) -> Stack:
         stack.settings.append(Setting("data.source", source))
 
     sources = str(source).split("+")
-    conditions = {
-        *sources,
-        *(parent.__name__ for found in stack.classes.values() for parent in found.__mro__),
-    }
+    conditions = set(sources)
+    for chosen in stack.classes.values():
+        conditions.update(parent.__name__ for parent in chosen.__mro__)
     by_source = [CONFIGS / task / "data" / f"{name}.yaml" for name in sources]
     documents |= {path: read_yaml(path) for path in by_source if path.is_file()}
     for path in (base, *by_source, *named):
         stack.settings += _settings(path, documents.get(path, {}), conditions)
-    stack.settings = [
-        setting
-        for setting in _with_sources(stack.settings + command_line)
-        if setting.key not in CLASS_SECTIONS
-    ]
-    stack.settings = _without_placeholders(stack.settings)
+    settings = _with_sources(stack.settings + command_line)
+    stack.settings = _without_placeholders([each for each in settings if each.key not in CLASS_SECTIONS])
     return stack
 
 
@@ -109,11 +105,22 @@ def _config_file(task: str, name: str) -> Path:
     return path
 
 
+def _take_record(document: dict[str, Any]) -> dict[str, Any]:
+    """Remove from a run's `config.yaml` what it says about the run. Any other config has none."""
+    if "data_fingerprint" not in document:
+        return {}
+    return {key: document.pop(key) for key in RECORD_KEYS if key in document}
+
+
 def _settings(path: Path, document: dict[str, Any], conditions: set[str]) -> list[Setting]:
     """A config's settings, then those of its `when` blocks whose condition holds."""
-    plain = {key: value for key, value in document.items() if key not in (CONDITIONS, *RECORD_KEYS)}
-    settings = from_document(plain, path)
-    for condition, block in document.get(CONDITIONS, {}).items():
+    blocks = document.get(CONDITIONS, {})
+    if not isinstance(blocks, dict) or not all(isinstance(block, dict) for block in blocks.values()):
+        raise SonoformError(
+            f"{path}: `{CONDITIONS}` holds settings under the name of a class or a data source"
+        )
+    settings = from_document({key: value for key, value in document.items() if key != CONDITIONS}, path)
+    for condition, block in blocks.items():
         if condition in conditions:
             settings += from_document(block, path)
     return settings
@@ -121,12 +128,11 @@ def _settings(path: Path, document: dict[str, Any], conditions: set[str]) -> lis
 
 def _with_sources(settings: list[Setting]) -> list[Setting]:
     """`--data` names a source, unless it names a data module."""
-    return [
-        setting._replace(key="data.source")
-        if setting.key == "data" and not _is_data_module(setting.value)
-        else setting
-        for setting in settings
-    ]
+    renamed = []
+    for setting in settings:
+        is_source = setting.key == "data" and not _is_data_module(setting.value)
+        renamed.append(setting._replace(key="data.source") if is_source else setting)
+    return renamed
 
 
 def _is_data_module(name: Any) -> bool:

@@ -51,12 +51,17 @@ def warn(text: str) -> None:
 class Experiment(Plan):
     """A `Plan` that can be carried out."""
 
+    @property
+    def is_trial(self) -> bool:
+        """Whether this is Lightning's `fast_dev_run`, which only tries a few steps."""
+        return bool(self.settings["trainer"]["fast_dev_run"])
+
     def complete(self) -> None:
         """Do whatever this run still lacks, and print its report."""
         if self.stack.note:
             say(self.stack.note)
         self._check_can_start()
-        if self.trainer.fast_dev_run:
+        if self.is_trial:
             self.trainer.fit(self.model, self.datamodule)
             say(f"fast_dev_run: {self.trainer.global_step} step(s) ran. Nothing was scored or saved.")
             return
@@ -81,12 +86,12 @@ class Experiment(Plan):
             )
 
     def _check_can_start(self) -> None:
-        if self.trainer.fast_dev_run and (self.options.export or self.checkpoint):
+        if self.is_trial and (self.options.export or self.checkpoint):
             raise SonoformError(
                 "trainer.fast_dev_run scores and saves nothing; leave out --export and --checkpoint"
             )
         uses_wandb = any(isinstance(logger, WandbLogger) for logger in self.trainer.loggers)
-        if self.options.online and not uses_wandb and not self.trainer.fast_dev_run:
+        if self.options.online and not uses_wandb and not self.is_trial:
             raise SonoformError("--online does not apply: trainer.logger leaves W&B out")
         if self.checkpoint:
             load_weights(self.model, self.checkpoint, self.model.split)
@@ -196,7 +201,7 @@ class Experiment(Plan):
         if code != self.code:
             warnings.append(f"sonoform's code changed after the training of these weights began ({code})")
 
-        self.model.to(self.trainer.strategy.root_device)
+        self.model.to(self.trainer.strategy.root_device).float()  # as analysis will run it
         report = self.evaluation.score(self.model, self.datamodule, self.run.folder, warnings)
         self.run.finish({"code": code} | report.metrics)
         log_report(self.trainer.loggers, self.run, report, weights.score, weights.steps or 0)

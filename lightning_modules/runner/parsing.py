@@ -9,6 +9,7 @@ import yaml
 from jsonargparse import ArgumentError
 from pytorch_lightning.cli import LightningArgumentParser
 
+from sonoform.choices import parse_error_text
 from sonoform.errors import SonoformError
 from sonoform.lightning_modules.runner.settings import CHOICES, Setting, choice_of
 
@@ -22,7 +23,6 @@ ALIASES = {
     "model.members": "model.network.members",
     "model.dropout": "model.network.dropout",
 }
-LONGEST_CAUSE = 300  # characters
 
 
 class Section:
@@ -64,16 +64,11 @@ class Section:
             if parameter in choices:
                 self.choices[parameter] = choice_of(own, prefix + parameter)
             else:
-                text = (
-                    setting.value
-                    if isinstance(setting.value, str)
-                    else json.dumps(setting.value, default=str)
-                )
-                arguments.append(f"--{setting.key}={text}")
+                arguments.append(_as_argument(setting))
         try:
             self.config = self.parser.parse_args(arguments)
         except ArgumentError as error:
-            raise SonoformError(" ".join(str(error).split())[:LONGEST_CAUSE]) from error
+            raise SonoformError(parse_error_text(error)) from error
 
     def _exit_with_help(self) -> None:
         parser = _new_parser()
@@ -84,25 +79,25 @@ class Section:
         parser.exit()
 
     def _renamed(self, setting: Setting) -> Setting:
-        alias = ALIASES.get(setting.key)
-        if (
-            alias
-            and setting.key.partition(".")[2] not in self.parameters
-            and alias.split(".")[1] in self.parameters
-        ):
-            return setting._replace(key=alias)
-        return setting
+        if setting.key not in ALIASES:
+            return setting
+        alias = ALIASES[setting.key]
+        has_own = setting.key.removeprefix(f"{self.name}.") in self.parameters
+        has_aliased = alias.split(".")[1] in self.parameters
+        return setting._replace(key=alias) if has_aliased and not has_own else setting
 
     def _check_applies(self, setting: Setting, parameter: str) -> None:
         place = f"{setting.origin}: " if setting.origin else ""
         if parameter in self.given_later:
             raise SonoformError(f"{place}{setting.key} is no setting: it comes from the data")
-        if parameter not in self.parameters:
-            hint = (
-                f"--{self.name}.help lists its settings" if self.name else "--print_config lists the settings"
-            )
-            owner = self.target.__name__ if self.name else "this command"
-            raise SonoformError(f"{place}{setting.key} does not apply to {owner}; {hint}")
+        if parameter in self.parameters:
+            return
+        if not self.name:
+            raise SonoformError(f"{place}{setting.key} does not apply; --print_config lists the settings")
+        raise SonoformError(
+            f"{place}{setting.key} does not apply to {self.target.__name__}; "
+            f"--{self.name}.help lists its settings"
+        )
 
     def values(self) -> dict[str, Any]:
         """Return every setting of the section in plain values, with the defaults."""
@@ -117,6 +112,12 @@ class Section:
     def build(self, **given: Any) -> Any:
         """Build the class from its settings and the arguments that were to be `given` later."""
         return self.target(**self.arguments(), **given)
+
+
+def _as_argument(setting: Setting) -> str:
+    if isinstance(setting.value, str):
+        return f"--{setting.key}={setting.value}"
+    return f"--{setting.key}={json.dumps(setting.value, default=str)}"
 
 
 def _new_parser() -> LightningArgumentParser:

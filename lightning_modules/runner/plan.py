@@ -35,6 +35,8 @@ UNHASHED = {
 }
 # Data settings that do not decide what is trained on and what is tested on.
 NOT_OF_THE_SPLIT = ("root", "embeddings", "workers", "seed")
+# Recorded as absolute paths, so that `config.yaml` works from any folder.
+PATHS = (("data", "root"), ("data", "embeddings"), ("model", "init_from"))
 HASH_DIGITS = 8
 
 
@@ -107,10 +109,12 @@ class Plan:
 
         values = {name: section.values() for name, section in sections.items()}
         for name, built in (("model", self.model), ("data", self.datamodule)):
-            resolved = getattr(built, "resolved", {})
-            values[name] |= {
-                key: value for key, value in resolved.items() if key in sections[name].parameters
-            }
+            for key, value in getattr(built, "resolved", {}).items():
+                if key in sections[name].parameters:
+                    values[name][key] = value
+        for name, key in PATHS:
+            if values[name].get(key) and values[name][key] != "shipped":
+                values[name][key] = _absolute(values[name][key])
         runs = Path(values["trainer"]["default_root_dir"] or DEFAULT_RUNS)
         values["trainer"] = _without(values["trainer"], UNRECORDED)
         self.settings: dict[str, Any] = vars(general) | values
@@ -160,6 +164,12 @@ class Plan:
 
 def _without(values: dict[str, Any], names: tuple[str, ...]) -> dict[str, Any]:
     return {name: value for name, value in values.items() if name not in names}
+
+
+def _absolute(paths: str) -> str:
+    """One path, or several joined by commas."""
+    names = [paths] if Path(paths).exists() else paths.split(",")
+    return ",".join(str(Path(name).absolute()) if name and Path(name).exists() else name for name in names)
 
 
 def _checkpoint_file(name: str | None) -> Path | None:

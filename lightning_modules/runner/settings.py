@@ -27,6 +27,18 @@ class Setting(NamedTuple):
     origin: Path | None = None  # the file, or None for the command line
 
 
+class _StrictLoader(yaml.SafeLoader):
+    """Refuses a key that is given twice, of which PyYAML would keep only the last."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict:
+        seen = []
+        for key, _ in node.value:
+            if key.value in seen:
+                raise yaml.MarkedYAMLError(problem=f"{key.value} is given twice", problem_mark=key.start_mark)
+            seen.append(key.value)
+        return super().construct_mapping(node, deep)
+
+
 def read_yaml(path: Path) -> dict[str, Any]:
     """Read the config file `path`.
 
@@ -34,7 +46,7 @@ def read_yaml(path: Path) -> dict[str, Any]:
         SonoformError: If it is not YAML, with the line, or is not a mapping.
     """
     try:
-        document = yaml.safe_load(path.read_bytes())
+        document = yaml.load(path.read_bytes(), _StrictLoader)
     except (yaml.YAMLError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
         place = f"{path}:{mark.line + 1}" if mark else path

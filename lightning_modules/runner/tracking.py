@@ -51,7 +51,8 @@ class RunLogger(WandbLogger):
         """Open the record of a `run` of this `task` with its `config`. Offline if W&B is out of reach."""
         import wandb
 
-        options = self.options | {
+        options: dict[str, Any] = {
+            **self.options,
             "group": run.experiment,
             "name": run.name,
             "job_type": task,

@@ -17,9 +17,9 @@ from sonoform.errors import SonoformError
 from sonoform.lightning_modules.runner.checkpoints import (
     AtomicCheckpointIO,
     BestCheckpoint,
-    CheckValidation,
     LastCheckpoint,
 )
+from sonoform.lightning_modules.runner.guards import Guards
 from sonoform.lightning_modules.runner.hardware import choose_device, cluster_plugins
 from sonoform.lightning_modules.runner.parsing import Section
 from sonoform.lightning_modules.runner.settings import Setting, as_value
@@ -100,7 +100,7 @@ def build_trainer(
     try:
         config = section.arguments()
         # Ours come before the user's, so that `trainer.checkpoint_callback` is the best checkpoint's.
-        ours = [CheckValidation(), *callbacks]
+        ours = [Guards(), *callbacks]
         if config["enable_checkpointing"] is not False and not config["barebones"]:
             ours += [BestCheckpoint(folder), LastCheckpoint(folder)]
         config["callbacks"] = ours + _as_list(config["callbacks"])
@@ -115,7 +115,8 @@ def build_trainer(
             plugins.append(AtomicCheckpointIO())
         if not _any_is(plugins, ClusterEnvironment):
             plugins += cluster_plugins(config)
-        return Trainer(**config | device | {"plugins": plugins, "default_root_dir": folder})
+        config.update(device, plugins=plugins, default_root_dir=folder)
+        return Trainer(**config)
     except (MisconfigurationException, ValueError, ModuleNotFoundError) as error:
         raise SonoformError(f"trainer: {error}") from error
 

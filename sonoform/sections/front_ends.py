@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
+import torch
 
 from sonoform.classes import Spec, build
 from sonoform.errors import SonoformError
@@ -48,6 +49,8 @@ def build_front_end(spec: Spec) -> FrontEnd:
         raise SonoformError(
             f"{spec['class_path']} is not a front end: it needs sample_rate, frame_rate and __call__(samples)"
         )
+    if isinstance(front_end, torch.nn.Module):
+        front_end.eval()
     return front_end
 
 
@@ -75,8 +78,6 @@ def front_end_spec(description: dict[str, Any], trust: Collection[str]) -> Spec:
 
 def compute_frames(front_end: FrontEnd, samples: np.ndarray) -> np.ndarray:
     """Run a front end on a song's mono `samples`, and return (frames, columns) with a frame every `HOP`."""
-    import torch
-
     with torch.inference_mode():
         rows = front_end(samples)
     if isinstance(rows, torch.Tensor):

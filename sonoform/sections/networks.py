@@ -157,6 +157,8 @@ class FormLabeler(nn.Module):
 
     def forward(self, frames: Tensor, lengths: Tensor) -> Scores:
         """Map (batch, frames, inputs), with (batch,) lengths, to scores with an axis of members."""
+        if frames.dtype != torch.float32:
+            raise SonoformError("FormLabeler needs 32-bit frames: use a precision of 32-true, or a mixed one")
         graph = build_graph(frames, lengths)
         node_counts = (lengths + FRAMES_PER_NODE - 1) // FRAMES_PER_NODE
         by_member = [member(graph, node_counts) for member in self.members]

@@ -1,8 +1,9 @@
 """What a user might bring."""
 
 from pytorch_lightning.plugins import TorchCheckpointIO
-from torch import nn
+from torch import nn, optim
 
+from sonoform.datamodules.songs.datamodule import SongData
 from sonoform.lightning_modules.labeler.module import LabelerModule
 from sonoform.sections.networks import Scores
 
@@ -37,6 +38,17 @@ class Transposed(Linear):
 class Declining(LabelerModule):
     def on_validation_epoch_end(self):
         self.log("val/score", 1.0 - self.current_epoch)
+
+
+class WithOwnOptimizer(LabelerModule):
+    def configure_optimizers(self):
+        return optim.SGD(self.parameters(), self.hparams.learning_rate)
+
+
+class FewSongs(SongData):
+    def __init__(self, keep: int = 2, **kwargs):
+        super().__init__(**kwargs)
+        self.train = self.train[:keep]
 
 
 class MarkingIO(TorchCheckpointIO):

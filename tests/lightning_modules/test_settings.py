@@ -64,6 +64,8 @@ def test_short_names_work_in_yaml_and_the_later_setting_wins(tmp_path):
         (["--trainer.limit_test_batches=1"], "does not apply"),
         (["--trainer.max_epoch=1"], "max_epoch does not apply to Trainer"),
         (["--trainer.max_epochs=many"], "max_epochs"),
+        (["--trainer.callbacks+=nowhere.Mine"], "No module named 'nowhere'"),
+        (["--model.learning_rate=-1"], "cannot be negative"),
         (["--ckpt_path=a"], "ckpt_path does not apply"),
         (["--patience"], "needs a value"),
     ],
@@ -80,10 +82,30 @@ def test_cross_validation_refuses_what_is_for_one_fold(option):
         cross_validate([*DEMO, option])
 
 
-def test_a_broken_config_is_refused_with_its_line(tmp_path):
-    (tmp_path / "mine.yaml").write_text("model:\n\twidth: 16\n")
-    with pytest.raises(SonoformError, match=r"mine\.yaml:2"):
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("model:\n\twidth: 16\n", r"mine\.yaml:2"),
+        ("model: {width: 16}\nmodel: {gamma: 2}\n", r"mine\.yaml:2.*model is given twice"),
+        ("weights: best.ckpt\n", r"mine\.yaml: weights does not apply"),
+        ("when: demo\n", "`when` holds settings"),
+    ],
+)
+def test_a_broken_config_is_refused_with_its_place(tmp_path, text, message):
+    (tmp_path / "mine.yaml").write_text(text)
+    with pytest.raises(SonoformError, match=message):
         plan(f"--config={tmp_path / 'mine.yaml'}")
+
+
+def test_a_data_module_is_chosen_by_class_path():
+    data = plan(f"--data={OWN}.FewSongs", "--data.keep=1").datamodule
+    assert (data.source, len(data.train)) == ("demo", 1)
+
+
+def test_a_module_with_its_own_optimizer_trains_but_takes_no_other(tmp_path):
+    assert quick_run(tmp_path, f"--model={OWN}.WithOwnOptimizer").metrics.exists()
+    with pytest.raises(SonoformError, match="WithOwnOptimizer configures its own"):
+        quick_run(tmp_path, f"--model={OWN}.WithOwnOptimizer", "--optimizer=Adam")
 
 
 def test_fine_tuning_takes_the_models_network_and_its_labels_by_name():
@@ -96,7 +118,8 @@ def test_fine_tuning_takes_the_models_network_and_its_labels_by_name():
 
 
 @pytest.mark.parametrize("in_yaml", [False, True])
-def test_the_source_is_the_one_that_is_named_however_it_is(tmp_path, in_yaml):
+def test_the_source_is_the_one_that_is_named_however_it_is(tmp_path, in_yaml, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     for number in range(3):
         (folder := tmp_path / f"000{number}").mkdir()
         (folder / "salami_chords.txt").write_text(f"# artist: {'abc'[number]}\n0\tA, verse, | C |\n9\tend\n")
@@ -104,11 +127,12 @@ def test_the_source_is_the_one_that_is_named_however_it_is(tmp_path, in_yaml):
     (tmp_path / "mine.yaml").write_text(
         yaml.safe_dump({"data": {"source": "billboard", "root": str(tmp_path)}})
     )
-    on_command_line = ["--data.source=billboard", f"--root={tmp_path}"]
+    on_command_line = ["--data.source=billboard", "--root=."]
     experiment = Experiment("labeler", [f"--config={tmp_path / 'mine.yaml'}"] if in_yaml else on_command_line)
     assert experiment.run.data == experiment.datamodule.songs[0].source == "billboard"
     assert experiment.run.name.startswith("labeler-billboard-")
     assert experiment.datamodule.batch_size == 8
+    assert experiment.settings["data"]["init_args"]["root"] == str(tmp_path)
 
 
 def test_the_seed_reaches_the_training_data_and_not_the_test_data():
