@@ -92,7 +92,7 @@ def training_loader(
         lengths: Of the items. If given, similar ones share a batch, so that little work goes on padding.
         **options: DataLoader's, with `batch_size`.
     """
-    if trainer and trainer.overfit_batches:
+    if getattr(trainer, "overfit_batches", 0):
         return _loader(_FirstEpoch(dataset), None, **options)
     order = _EpochOrder(len(dataset), seed, trainer, options["batch_size"], lengths)
     return _loader(dataset, order, **options)
