@@ -4,8 +4,12 @@ import os
 from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 
-_SOUND = "aac ac3 aif aifc aiff amr ape au caf flac m4a m4b mka mp2 mp3 oga ogg opus w64 wav wave wma wv"
-_VIDEO = "3gp avi flv m4v mkv mov mp4 mpeg mpg mts ogv webm wmv"
+# The usual suffixes of every format that the reader opens.
+_SOUND = (
+    "aac ac3 adts aif aifc aiff amr ape au bwf caf dsf dts eac3 ec3 flac m4a m4b m4r mka mp2 mp3 mpc mpga "
+    "oga ogg opus rf64 sph spx tta w64 wav wave weba wma wv"
+)
+_VIDEO = "3g2 3gp asf avi f4v flv m2t m2ts m4v mkv mov mp4 mpeg mpg mts ogv ts vob webm wmv"
 AUDIO_SUFFIXES = frozenset(f".{suffix}" for suffix in f"{_SOUND} {_VIDEO}".split())
 
 

@@ -15,6 +15,7 @@ import pytest
 
 import sonoform
 from sonoform import analysers
+from sonoform.batch.finding import find_inputs
 from sonoform.cli import main
 from sonoform.exports import text
 from sonoform.weights import save_model
@@ -28,6 +29,13 @@ def test_subfolders_are_mirrored_and_inputs_left_alone():
     assert run("sections in --out out") == 0
     assert durations("out") == {"a.json": 1, "アルバム/v1.2.json": 2}
     assert contents("in") == before
+
+
+def test_a_folder_yields_broadcast_and_disc_formats():
+    names = ["a.eac3", "b.M2TS", "c.ts", "d.vob"]
+    for name in [*names, "list.m3u8"]:
+        Path(name).touch()
+    assert [path.name for path in find_inputs(["."], pytest.fail)] == names
 
 
 def test_two_inputs_never_share_a_result():
