@@ -12,6 +12,7 @@ import torch
 
 from benchmarks.hhsmm import cpu_seconds
 from sonoform.inference.semimarkov import Chain, forward, posteriors, viterbi
+from sonoform.threads import set_torch_threads
 
 Tasks = dict[str, Callable[[], object]]
 SIZES = [(64, 4, 8), (512, 12, 40), (1000, 7, 200), (10_000, 64, 200)]  # frames, classes, durations
@@ -89,7 +90,7 @@ def time_peer(
 
 
 def main() -> None:
-    torch.set_num_threads(1)
+    set_torch_threads(1)
     rng = np.random.default_rng(0)
     for count, classes, longest in SIZES:
         chain, frames = random_problem(count, classes, longest, rng)
