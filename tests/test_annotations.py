@@ -37,8 +37,11 @@ SAVED = {
     "titled.txt": "Time After Time\n0 intro\n8.5 Verse A\n70 end\n",
     **{
         f"range-{number}.txt": f"00:00{mark}00:08.5 intro\n00:08.5{mark}01:10 Verse A\n"
-        for number, mark in enumerate([" \u2013 ", "\u2014", " - ", "-", " to ", " --> ", "\t-\t", " ~ "])
+        for number, mark in enumerate(
+            [" \u2013 ", "\u2014", " - ", "-", " to ", " TO ", " --> ", "\t-\t", " ~ "]
+        )
     },
+    "bullets.txt": "0:00 \u2022 intro\n0:08.5 \u2022 Verse A\n1:10 \u2022 end",
     "range-cell.csv": "0:00 - 0:08.5,intro\n0:08.5 - 1:10,Verse A\n",
     "range-dash.txt": "[0:00 - 0:08.5] - intro\n[0:08.5 - 1:10]: Verse A\n",
     "chapters.txt": "0:00 - intro\n0:08.5 - Verse A\n1:10 - end\n",
@@ -92,6 +95,10 @@ def test_the_duration_closes_and_trims_the_last_section(tmp_path):
         ('{"annotations": []}', ": no annotation in a segment namespace"),
         ('{"sections": []}', ": not laid out as JAMS"),
         ("start,end,label\n", ": no sections"),
+        ("0:00 until 0:08 intro\n0:10 until 0:20 verse", ":1: the label 'until 0:08 intro' seems to hold"),
+        ("0 bis 8 intro\n8 bis 20 verse", ":1: the label 'bis 8 intro' seems to hold a time"),
+        ("0:00 Intro (0:08)\n0:08 Verse (0:12)", ":1: the label 'Intro (0:08)' seems to hold a time"),
+        ("0.00 intro\n0.12 verse\n1.05 chorus", ":3: the last section starts at 1.05 s of 100.0 s"),
         ("Start (bars),End (bars),Label\n1,5,intro", ":1: the column 'Start (bars)' is not understood"),
         ("# start_frame end_frame label\n1 5 intro", ":1: the column 'start_frame' is not understood"),
         ("start,end_bar,label\n0,5,intro", ":1: the column 'end_bar' is not understood"),

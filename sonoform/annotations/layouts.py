@@ -1,6 +1,7 @@
 """How a table of times is laid out: its separator, its header if it has one, and where its rows start."""
 
 import re
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,9 +24,9 @@ SAMPLED_LINES = 100  # from which the separator is chosen
 NEARLY_ZERO = 0.5  # seconds: no section fits before a row that starts by then
 
 _MARK = r"(?:-{1,2}>|=>|--?|[\u2010-\u2015\u2212~\u301c\uff5e\u2192])"  # dashes, arrows and tildes
-_RANGE = re.compile(rf"({TIME_PATTERN})\s*(?:{_MARK}|to)\s*({TIME_PATTERN})")
+_RANGE = re.compile(rf"({TIME_PATTERN})\s*(?:{_MARK}|(?i:to))\s*({TIME_PATTERN})")
 _TYPED_TIMES = re.compile(rf"\s*[\[(]?(?:{_RANGE.pattern}|({TIME_PATTERN}))[\])]?:?(?=\s|$)")
-_ONLY_A_MARK = re.compile(rf"{_MARK}|[:|]")
+_ONLY_A_MARK = re.compile(rf"{_MARK}|[:|\u00b7\u2022]")  # or a colon, a bar or a bullet
 _SPREADSHEET_ERROR = re.compile(r"#(?:[A-Z/0]+[!?]|N/A)")
 _MISTYPED_TIME = re.compile(r"[OolI.,:]+|.*\d.*")
 _OTHER_UNITS = {"bar", "bars", "beat", "beats", "measure", "measures", "frame", "frames", "sample", "samples"}
@@ -110,7 +111,7 @@ def _untyped(line: Line, separator: str) -> Line:
         cells = [*match.groups(), *cells[1:]]
     for index in (1, 2):  # after the start, and after the end
         if len(_filled(cells)) > index + 1 and is_time(cells[index - 1]):
-            is_to = cells[index] == "to" and is_time(cells[index + 1])
+            is_to = cells[index].lower() == "to" and is_time(cells[index + 1])
             if is_to or _ONLY_A_MARK.fullmatch(cells[index]):
                 cells = cells[:index] + cells[index + 1 :]
     return line._replace(cells=cells)
@@ -220,4 +221,21 @@ def _by_position(path: Path, body: list[Line], separator: str) -> Layout:
             raise SonoformError(f"{place}: more cells than other rows have; is a quote missing?")
     if separator == SPACES:
         body = [_joined(line, label) for line in body]
+    if "end" not in roles:
+        _check_no_end_in_labels(path, body)
     return Layout(body, Columns({role: index for index, role in enumerate(roles)}), [])
+
+
+def _check_no_end_in_labels(path: Path, body: list[Line]) -> None:
+    """Refuse rows of a start and a label whose labels hide a second time, as in `0:00 until 0:12 intro`."""
+    if len(body) < 2:
+        return
+    for line, following in pairwise(body):
+        next_start = parse_time(following.cell(0))
+        times = [word for word in re.split(r"[\s()\[\]]+", line.cell(1)) if is_time(word)]
+        if not any(":" in time or parse_time(time) == next_start for time in times):
+            return
+    raise SonoformError(
+        f"{path}:{body[0].number}: the label {body[0].cell(1)[:40]!r} seems to hold a time; "
+        "write the start, the end, then the label"
+    )

@@ -18,6 +18,7 @@ OVERLAP_TOLERANCE = 0.5  # trimmed rather than refused
 OVERRUN_TOLERANCE = 10.0  # the same, past the end of the audio
 ROUNDING = 0.05  # by which a row of no length may end before it starts
 LONGEST_POINT = 0.5  # a point label that was dragged by accident is no longer
+LONGEST_IN_MINUTES = 1.5  # the median section, where minutes have been read as seconds
 
 AIST_TICKS = 100  # a second
 SHORTEST_AIST_MEDIAN = 300  # ticks. Sections of as many seconds do not occur.
@@ -45,6 +46,8 @@ def read_annotation(path: str | Path, duration: float | None = None) -> list[Spa
     sections = _sections(_closed(_resolve_points(rows), duration), duration)
     if not sections:
         raise SonoformError(f"{path}: no sections; each line should hold a start, an end and a label")
+    if duration is not None:
+        _check_not_minutes(sections, duration)
     return _without_overlaps(sections)
 
 
@@ -130,6 +133,19 @@ def _sections(closed: list[tuple[Row, float]], duration: float | None) -> dict[S
                 raise SonoformError(f"{row.place}: the section has no label")
             sections[section] = row.place
     return sections
+
+
+def _check_not_minutes(places: dict[Span, str], duration: float) -> None:
+    """Refuse `0.00`, `0.12`, `1.05` for 0:00, 0:12, 1:05: tiny sections, all at the start of the audio."""
+    if len(places) < 3:
+        return
+    last = max(places, key=lambda section: section.start)
+    is_tiny = statistics.median(section.end - section.start for section in places) < LONGEST_IN_MINUTES
+    if is_tiny and 60 * last.start < duration + OVERRUN_TOLERANCE:
+        raise SonoformError(
+            f"{places[last]}: the last section starts at {last.start:g} s of {duration:.1f} s; "
+            "if these are minutes, write minutes:seconds"
+        )
 
 
 def _without_overlaps(places: dict[Span, str]) -> list[Span]:
