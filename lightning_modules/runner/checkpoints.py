@@ -12,7 +12,7 @@ from sonoform.errors import SonoformError
 from sonoform.files import replacing
 from sonoform.lightning_modules.base import SCORE
 from sonoform.lightning_modules.runner.runs import BEST, LAST
-from sonoform.weights import load_tensors
+from sonoform.weights import MODEL_FILE, load_tensors, read_description
 
 LONGEST_CAUSE = 160  # characters
 
@@ -96,26 +96,62 @@ class LastCheckpoint(ModelCheckpoint):
         super().__init__(folder, Path(LAST).stem, save_on_train_epoch_end=True, enable_version_counter=False)
 
 
-def load_weights(module: LightningModule, checkpoint: Path, split: dict[str, Any] | None = None) -> None:
+def load_weights(module: LightningModule, checkpoint: Path) -> None:
     """Give a module a checkpoint's weights, reading nothing but tensors and plain values.
 
     Args:
         module: Built with the settings that the checkpoint was.
         checkpoint: The file.
-        split: What chooses the training data now.
 
     Raises:
-        SonoformError: If the weights do not fit, or are from another split, and so may have been trained on
-            this one's test data.
+        SonoformError: If it is not a checkpoint, or the weights do not fit.
     """
+    saved = _read(checkpoint)
+    load_tensors(module, saved["state_dict"], checkpoint)
+    module.on_load_checkpoint(saved)
+
+
+def check_split(module: Any, datamodule: Any, checkpoint: Path) -> None:
+    """Refuse a checkpoint from another split, which may have been trained on this one's test data.
+
+    Args:
+        module: Its `split` says what chooses the training data now.
+        datamodule: That data.
+        checkpoint: The file.
+
+    Raises:
+        SonoformError: With the first setting that differs.
+    """
+    theirs = dict(_read(checkpoint).get("split", {}))
+    # Checkpoints of format 1 are those that record a seed. They hash songs in a way that cannot be repeated.
+    hashes_otherwise = "seed" in theirs and hasattr(module, "inherited_songs")
+    if hashes_otherwise:
+        theirs.pop("data", None)
+    for name, value in theirs.items():
+        if module.split.get(name, value) != value:
+            raise SonoformError(f"{checkpoint}: was trained with {name} {value}, not {module.split[name]}")
+    if hashes_otherwise:
+        module.inherited_songs = _other_songs(checkpoint, datamodule)
+
+
+def _other_songs(checkpoint: Path, datamodule: Any) -> list[str]:
+    """The songs that the checkpoint's run learned from, other than those that this split learns from."""
+    model = checkpoint.with_name(MODEL_FILE)
+    if not model.is_file():
+        raise SonoformError(f"{checkpoint}: needs its run's {MODEL_FILE} beside it, which lists its songs")
+    theirs = set(read_description(model)["trained_on"])
+    ours = {song.identity for song in (*datamodule.train, *datamodule.validation)}
+    if not ours <= theirs:
+        raise SonoformError(f"{checkpoint}: was trained on other songs than these")
+    return sorted(theirs - ours)
+
+
+def _read(checkpoint: Path) -> dict[str, Any]:
     try:
         saved = torch.load(checkpoint, map_location="cpu", weights_only=True)
-        tensors = saved["state_dict"]
     except Exception as error:  # torch.load raises a different type for each way in which a file can be wrong
         cause = " ".join(str(error).split())[:LONGEST_CAUSE]
         raise SonoformError(f"{checkpoint}: not a checkpoint ({cause})") from error
-    for name, value in saved.get("split", {}).items():
-        if split and split.get(name) != value:
-            raise SonoformError(f"{checkpoint}: was trained with {name} {value}, not {split.get(name)}")
-    load_tensors(module, tensors, checkpoint)
-    module.on_load_checkpoint(saved)
+    if not isinstance(saved, dict) or "state_dict" not in saved:
+        raise SonoformError(f"{checkpoint}: not a checkpoint (it has no state_dict)")
+    return saved

@@ -16,7 +16,7 @@ from pytorch_lightning.utilities.exceptions import MisconfigurationException, SI
 from sonoform.errors import SonoformError
 from sonoform.files import replacing, write_text
 from sonoform.lightning_modules.base import SCORE
-from sonoform.lightning_modules.runner.checkpoints import BestCheckpoint, load_weights
+from sonoform.lightning_modules.runner.checkpoints import BestCheckpoint, check_split, load_weights
 from sonoform.lightning_modules.runner.hardware import choose_device
 from sonoform.lightning_modules.runner.plan import Plan
 from sonoform.lightning_modules.runner.provenance import git_commit, joined_code
@@ -94,7 +94,8 @@ class Experiment(Plan):
         if self.options.online and not uses_wandb and not self.is_trial:
             raise SonoformError("--online does not apply: trainer.logger leaves W&B out")
         if self.checkpoint:
-            load_weights(self.model, self.checkpoint, self.model.split)
+            check_split(self.model, self.datamodule, self.checkpoint)
+            load_weights(self.model, self.checkpoint)
         if self.stack.record.get("data_fingerprint", self.fingerprint) != self.fingerprint:
             warn("the data is not the same as in the run whose config this is")
         if self.code not in self.stack.record.get("code", self.code):

@@ -34,7 +34,7 @@ UNHASHED = {
     "evaluation": (),
 }
 # Data settings that do not decide what is trained on and what is tested on.
-NOT_OF_THE_SPLIT = ("root", "embeddings", "workers", "seed")
+NOT_OF_THE_SPLIT = ("root", "embeddings", "workers", "seed", "augment")
 # Recorded as absolute paths, so that `config.yaml` works from any folder.
 PATHS = (("data", "root"), ("data", "embeddings"), ("model", "init_from"))
 HASH_DIGITS = 8
