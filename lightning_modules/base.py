@@ -16,6 +16,9 @@ from sonoform.lightning_modules.optimizers import Optimization
 
 SCORE = "val/score"  # higher is better; it chooses the best checkpoint and stops a run early
 LOSS = "val/loss"
+CLASS_SETTINGS = ("network", "optimizer", "lr_scheduler")  # each may be a bare class path
+NEVER_FROM_A_CHECKPOINT = ("_instantiator", "init_from", "trust")
+SETTINGS_KEYS = ("hparams", "module_arguments", "hyper_parameters")  # Lightning reads all, in this order
 
 
 class TaskModule(LightningModule):
@@ -75,17 +78,31 @@ class TaskModule(LightningModule):
             trust: Class paths to allow. An imported network, optimiser or scheduler needs none.
             **keywords: Lightning's, and settings to change.
         """
-        settings = torch.load(checkpoint_path, map_location="cpu", weights_only=True).get(
-            "hyper_parameters", {}
-        )
-        if hasattr(checkpoint_path, "seek"):
-            checkpoint_path.seek(0)
+        settings = _saved_settings(checkpoint_path)
+        # Each of these would make Lightning or the module open code that the file chooses.
+        for name in NEVER_FROM_A_CHECKPOINT:
+            if name in settings:
+                keywords.setdefault(name, None)
         # The module only passes the front end's description on, to the model file.
         built = {name: value for name, value in settings.items() if name not in (*keywords, "front_end")}
+        for name in CLASS_SETTINGS:
+            if isinstance(built.get(name), str) and "." in built[name]:
+                built[name] = {"class_path": built[name]}
         imported = [path for path in class_paths(built) if _is_imported_torch_class(path)]
         check_trust(built, {*trust, *imported}, checkpoint_path)
         keywords.setdefault("weights_only", True)
         return super().load_from_checkpoint(checkpoint_path, *arguments, **keywords)
+
+
+def _saved_settings(file: Any) -> dict[str, Any]:
+    """The arguments that Lightning would take from a checkpoint, which is a path or an open file."""
+    checkpoint = torch.load(file, map_location="cpu", weights_only=True)
+    if hasattr(file, "seek"):
+        file.seek(0)
+    settings: dict[str, Any] = {}
+    for key in SETTINGS_KEYS:
+        settings.update(checkpoint.get(key, {}))
+    return settings
 
 
 def _is_imported_torch_class(class_path: str) -> bool:
