@@ -27,6 +27,11 @@ def song():
     return demo_audio(1000)[: 75 * RATE]
 
 
+@pytest.fixture(scope="module")
+def song_labels(song):
+    return frames(sonoform.find_sections(song, RATE))
+
+
 def resampled(samples, rate):
     return np.concatenate(list(stream_array(samples, RATE, rate)), axis=1)
 
@@ -59,9 +64,9 @@ def imports(*arguments):
         ("opposite.wav", 22_050, [1, -1]),
     ],
 )
-def test_a_song_has_one_form_however_it_is_saved(tmp_path, song, name, rate, gains):
+def test_a_song_has_one_form_however_it_is_saved(tmp_path, song, song_labels, name, rate, gains):
     path = save_audio(tmp_path / name, resampled(song, rate) * np.array(gains)[:, None], rate)
-    assert np.mean(frames(sonoform.find_sections(path)) == frames(sonoform.find_sections(song, RATE))) >= 0.9
+    assert np.mean(frames(sonoform.find_sections(path)) == song_labels) >= 0.9
 
 
 @pytest.mark.parametrize("method", ["joint", "hhsmm"])

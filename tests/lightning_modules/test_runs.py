@@ -275,6 +275,7 @@ def test_own_songs_and_labels_fine_tune_analyse_and_evaluate(tmp_path, capsys):
         "--trainer.max_epochs=1",
         f"--runs={tmp_path}",
         QUIET,
+        *BRIEF_REPORT,
     ]
     tuned = train("labeler", arguments)
     form = SectionFinder(tuned.folder)([demo_audio(9)[None]])
