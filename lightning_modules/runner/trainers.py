@@ -57,12 +57,15 @@ def trainer_section(settings: Sequence[Setting], online: bool) -> Section:
     """Parse the trainer's part of `settings`. W&B uploads only if `online`, or if its logger is told to."""
     own = [Setting(f"trainer.{name}", value) for name, value in DEFAULTS.items()]
     for setting in settings:
+        if setting.key == "trainer.logger.class_path":  # another spelling, which must be offline too
+            setting = setting._replace(key="trainer.logger")
         if setting.key in ("trainer.logger", "trainer.logger+"):
             setting = setting._replace(value=_with_logger_defaults(as_value(setting.value), online))
         own.append(setting)
     section = Section("trainer", Trainer, own)
     for name, reason in REFUSED.items():
-        if section.config.trainer[name] not in (None, False):
+        value = section.config.trainer[name]
+        if value is not None and value is not False:  # 0 equals False, but is a limit
             raise SonoformError(f"trainer.{name} does not apply: {reason}")
     return section
 

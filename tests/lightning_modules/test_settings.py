@@ -62,6 +62,7 @@ def test_short_names_work_in_yaml_and_the_later_setting_wins(tmp_path):
         (["--data.frame_rate=75"], "go together"),
         (["--root=."], "takes no root"),
         (["--trainer.limit_test_batches=1"], "does not apply"),
+        (["--trainer.limit_test_batches=0"], "does not apply"),
         (["--trainer.max_epoch=1"], "max_epoch does not apply to Trainer"),
         (["--trainer.max_epochs=many"], "max_epochs"),
         (["--trainer.callbacks+=nowhere.Mine"], "No module named 'nowhere'"),
@@ -212,3 +213,8 @@ def test_print_config_and_help_train_nothing(tmp_path, capsys):
         quick_run(tmp_path, "--model.help")
     assert "--model.network" in capsys.readouterr().out
     assert not list(tmp_path.iterdir())
+
+
+def test_wandbs_own_logger_is_offline_when_its_class_is_a_dotted_setting():
+    experiment = plan("--trainer.logger.class_path=pytorch_lightning.loggers.WandbLogger")
+    assert experiment.settings["trainer"]["logger"]["init_args"]["offline"] is True
