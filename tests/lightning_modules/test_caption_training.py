@@ -62,7 +62,8 @@ def test_mixed_precision_trains(tmp_path, monkeypatch, config):
     half = ["--trainer.precision=bf16-mixed", "--trainer.max_epochs=1", "--evaluation.condition_size=0"]
     small = ["--data.seconds=2", "--data.train_size=4", "--data.validation_size=1", "--data.test_size=1"]
     small.append("--data.batch_size=2")
-    pretrained = ["--model.cnn=timm/resnet18.a1_in1k"] if config == "reference" else []
+    as_on_a_gpu = ["--model.cnn=timm/resnet18.a1_in1k", "--model.optimizer=AdamW"]
+    pretrained = as_on_a_gpu if config == "reference" else []
     run = train("captioner", arguments(tmp_path, config, *half, *small, *pretrained))
     assert all(tensor.isfinite().all() for tensor in weights(run).values())
     moments = torch.load(run.last, weights_only=True)["optimizer_states"][0]["state"].values()

@@ -7,6 +7,13 @@ when:
   CaptionEvaluation:
     evaluation: {condition_size: 50}
   ReferenceModule:
-    model: {cnn: null, hidden: 128, identify_epochs: 1, learning_rate: 0.005}
+    model:
+      cnn: null
+      hidden: 128
+      identify_epochs: 1
+      optimizer: Muon  # in so few steps, AdamW does not learn the order of four or five sounds
+      learning_rate: 0.005
+      weight_decay: 0.05
+      lr_scheduler: Trapezoid
   TimedModule:
     model: {encoders: [texture], views: 4, learning_rate: 0.005}
