@@ -17,8 +17,8 @@ RUN_OPTIONS = $(strip $(call option,data,$(DATA)) $(call option,root,$(ROOT)) $(
 TRAIN_ON_CLIPS = $(BIN)/sonoform train-captioner --data clips --root $(call quote,$(CLIPS)) $(call option,runs,$(RUNS))
 
 .DEFAULT_GOAL := help
-.PHONY: help install test lint train-labeler cross-validate gather caption-eval reproduce sync data-rwc data-fsd \
-	sections-model voice-model caption-model bench gpu-check
+.PHONY: help install test lint train-labeler train-beats cross-validate gather caption-eval reproduce sync data-rwc data-fsd \
+	sections-model voice-model beats-model caption-model bench gpu-check
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-16s %s\n", $$1, $$2}' Makefile
@@ -41,6 +41,9 @@ lint: $(VENV) ## Run ruff and mypy
 
 train-labeler: $(VENV) ## Train and score the section labeler on one FOLD
 	@$(BIN)/sonoform train-labeler $(RUN_OPTIONS)
+
+train-beats: $(VENV) ## Train and score a beat tracker on the music under ROOT=
+	@$(BIN)/sonoform train-beats $(RUN_OPTIONS)
 
 cross-validate: $(VENV) ## Train and score all ten folds, and print their mean and spread
 	@$(BIN)/sonoform cross-validate $(RUN_OPTIONS)
@@ -69,6 +72,11 @@ sections-model: $(VENV) ## Make the shipped section model from BILLBOARD= and RW
 
 voice-model: $(VENV) ## Make the shipped voice detector from the MIDI files under RWC=
 	@$(BIN)/python -m sonoform.lightning_modules.voice $(call quote,$(RWC))
+
+beats-model: $(VENV) ## Make the shipped beat tracker from MUSIC=, VOICES= and NOISES=; see docs/beats.md
+	@$(BIN)/sonoform train-beats --root $(call quote,$(MUSIC)) $(call option,data.voices,$(VOICES)) \
+		$(call option,data.noises,$(NOISES)) --config shipped $(call option,runs,$(RUNS)) \
+		--export sonoform/models/beats.safetensors $(ARGS)
 
 caption-model: $(VENV) ## Make the shipped caption model from the clip library at CLIPS=
 	@$(TRAIN_ON_CLIPS) --config timed --export $(call quote,$(RUNS_FOLDER)/caption-fold0.safetensors)

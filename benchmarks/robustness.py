@@ -13,7 +13,7 @@ from scipy.signal import butter, resample_poly, sosfilt
 from torchaudio.functional import phase_vocoder
 
 from sonoform.datamodules.songs.corpus import split_songs
-from sonoform.datamodules.songs.features import load_features
+from sonoform.datamodules.songs.features import load_features, song_grid
 from sonoform.datamodules.songs.midi import SOUND_FONT
 from sonoform.datamodules.songs.sources.table import read_songs
 from sonoform.lightning_modules.runner.tables import table_text
@@ -57,7 +57,8 @@ def without_cues(model, folder):
         for song in songs:
             features = load_features(song)
             features["form"][:, columns] = 0
-            sections = model.decode(model.listen(features["form"]), float(features["duration"]))
+            evidence = model.listen(features["form"])
+            sections = model.decode(evidence, float(features["duration"]), grid=song_grid(song))
             scores.append(score_song(song.sections, sections))
         yield {"withheld": name} | mean_scores(scores)
 

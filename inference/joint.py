@@ -16,6 +16,7 @@ import numpy as np
 
 from sonoform.inference.checks import check_shape
 from sonoform.inference.clustering import average_linkage
+from sonoform.inference.cuts import Cuts, nearest_peaks, viterbi_at_cuts
 from sonoform.inference.semimarkov import Chain, markov_chain, posteriors, viterbi
 
 LONGEST = 250  # frames with a duration score of their own; longer sections get the tail's
@@ -28,10 +29,10 @@ RARE = 0.02  # a label below this share of a group's pooled opinion is not among
 
 
 class FormSegment(NamedTuple):
-    """A section, from frame `start` to `end - 1`."""
+    """A section, from the start of frame `start` to that of `end`. At a cut they need not be whole."""
 
-    start: int
-    end: int
+    start: float
+    end: float
     label: int
     group: int
     confidence: float  # the posterior of the label, given the boundaries
@@ -111,6 +112,7 @@ def decode_form(
     boundaries: np.ndarray,
     embeddings: np.ndarray,
     weights: Weights = DEFAULT_WEIGHTS,
+    cuts: Cuts | None = None,
 ) -> list[FormSegment]:
     """Find the best sections of a song.
 
@@ -120,6 +122,8 @@ def decode_form(
         boundaries: (T,) the logit of a section starting at each frame.
         embeddings: (T, E) unit vectors, close where the music is the same.
         weights: How much each of those counts.
+        cuts: Where the second pass may put boundaries, each nearest to a frame of its own. By default, at
+            any frame.
 
     Returns:
         Sections that cover the frames, in order.
@@ -128,20 +132,32 @@ def decode_form(
         ValueError: The shapes disagree, or a score is NaN.
     """
     lattice = build_lattice(prior, labels, boundaries, embeddings, weights)
-    starts, ends, states = np.array(viterbi(lattice.chain, lattice.frames, lattice.boundaries)).T
-    lengths = ends - starts
+    edges, states = _best_path(lattice, cuts)
+    starts = np.rint(edges[:-1]).astype(int)
+    lengths = np.diff(starts, append=len(labels))
 
     mean_posteriors = np.add.reduceat(labels, starts) / lengths[:, None]
     confidences = _label_posteriors(prior, mean_posteriors, weights)
     groups = _merge_alike(np.repeat(lattice.groups[states], lengths), embeddings, weights.same_letter)
 
     sections = []
-    for start, end, state, confidence in zip(starts, ends, states, confidences, strict=True):
+    for (start, end), state, confidence in zip(pairwise(edges.tolist()), states, confidences, strict=True):
         label = int(lattice.labels[state])
-        sections.append(
-            FormSegment(int(start), int(end), label, int(groups[start]), float(confidence[label]))
-        )
+        sections.append(FormSegment(start, end, label, int(groups[round(start)]), float(confidence[label])))
     return sections
+
+
+def _best_path(lattice: Lattice, cuts: Cuts | None) -> tuple[np.ndarray, np.ndarray]:
+    """The edges of the second pass's sections, (sections + 1,) in frames, and their states."""
+    if cuts is None:
+        places = np.arange(len(lattice.frames) + 1)
+        segments = viterbi(lattice.chain, lattice.frames, lattice.boundaries)
+    else:
+        places = cuts.frames
+        scores = cuts.scores + nearest_peaks(lattice.boundaries, cuts.frames)
+        segments = viterbi_at_cuts(lattice.chain, lattice.frames, cuts._replace(scores=scores))
+    starts, ends, states = np.array(segments).T
+    return places[[*starts, ends[-1]]], states
 
 
 def build_lattice(

@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, lru_cache
+from numbers import Real
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 
 OPTIONS = {"sections": ("joint", "hhsmm"), "caption": ("en", "ja")}
 MODELS_KEPT = 6
+HINT_RANGE = (50, 240)  # beats a minute
 
 _loading = threading.Lock()
 
@@ -36,18 +38,28 @@ class Analyser:
         model: A model file, a run folder, or None for the shipped model.
         option: The method of the "sections" task, or the language of the "caption" task.
         trust: The classes of the user's that the model may import, such as "my_nets.Tiny".
+        bpm: For the "sections" task, about the tempo, if it is known.
 
     Raises:
-        SonoformError: If there is no such option, model file or class.
+        SonoformError: If there is no such option, model file or class, or no such tempo can be tracked.
     """
 
     def __init__(
-        self, task: str, model: str | PathLike[str] | None, option: str, trust: Sequence[str] = ()
+        self,
+        task: str,
+        model: str | PathLike[str] | None,
+        option: str,
+        trust: Sequence[str] = (),
+        bpm: float | None = None,
     ) -> None:
         if option not in OPTIONS[task]:
             raise SonoformError(f"{option!r} is not one of {', '.join(OPTIONS[task])}")
         if option == "hhsmm" and model is not None:
             raise SonoformError("the hhsmm method uses no trained model; give one or the other")
+        slowest, fastest = HINT_RANGE
+        if bpm is not None and not (isinstance(bpm, Real) and slowest <= float(bpm) <= fastest):
+            raise SonoformError(f"bpm must be a number from {slowest} to {fastest}, not {bpm!r}")
+        self.bpm = None if bpm is None else float(bpm)
         self.task = task
         self.option = option
         self.model = None if model is None else model_path(Path(model), task)
@@ -56,9 +68,9 @@ class Analyser:
 
     @cached_property
     def key(self) -> str:
-        """Changes whenever results could: with the model, the option, trusted code, or an upgrade."""
+        """Changes whenever results could: with the model, an option, trusted code, or an upgrade."""
         model = self.model and content_digest(self.model)
-        return digest(self.task, self.option, model, self._trusted_code, analysis_digest())
+        return digest(self.task, self.option, self.bpm, model, self._trusted_code, analysis_digest())
 
     def labels(self) -> list[str]:
         """The labels that the model knows, from its file's header. The hhsmm method has none."""
@@ -89,8 +101,9 @@ class Analyser:
         """
         model = self.load()
         gaps: list[Gap] = []
+        hints = {"bpm": self.bpm} if self.bpm else {}
         with one_thread():
-            result = model(stream(model.rate, gaps))
+            result = model(stream(model.rate, gaps), **hints)
         return replace(result, gaps=tuple(gaps))
 
 

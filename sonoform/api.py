@@ -30,15 +30,17 @@ def find_sections(
     model: FilePath | None = None,
     method: Literal["joint", "hhsmm"] = "joint",
     trust: Sequence[str] = (),
+    bpm: float | None = None,
 ) -> SongForm:
-    """Find a song's sections.
+    """Find a song's sections, beats and bars.
 
     Args:
         audio: A file, or an array or tensor: (samples,), or channels and samples in either order.
         sample_rate: The rate of an array in Hz. A file has its own.
         model: A run folder or a model file. The default is the shipped model.
-        method: "joint" names the sections. "hhsmm" only letters them, and needs no trained model.
+        method: "joint" names the sections. "hhsmm" only letters them, with no section model.
         trust: Your own classes that the model may import, such as ["my_nets.Tiny"].
+        bpm: About the tempo, from 50 to 240 beats a minute. It settles half or double time.
 
     Returns:
         The sections, with times in seconds. Missing or damaged sound is in its `gaps`, with a warning.
@@ -47,7 +49,7 @@ def find_sections(
         SonoformError: If the audio or the model cannot be used.
     """
     with _warnings_for_caller() as messages:
-        return _analyse(Analyser("sections", model, method, trust), audio, sample_rate, messages)
+        return _analyse(Analyser("sections", model, method, trust, bpm), audio, sample_rate, messages)
 
 
 def caption(

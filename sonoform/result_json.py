@@ -15,6 +15,7 @@ from sonoform.results import Caption, Event, Gap, Result, Section, SongForm
 FORMAT_VERSION = 1
 DECIMALS = 3
 LONGEST_SECONDS = 24 * 3600
+BPM_RANGE = (1, 1000)  # wider than the tracker's, for a tempo that the user has corrected
 ROUNDING_SECONDS = 0.1  # an end may be typed as the screen shows it, and so pass the duration
 
 _STRING_OR_KEY = re.compile(r'"(?:[^"\\]|\\.)*"(?P<colon>\s*:)?')
@@ -87,7 +88,7 @@ def to_json(result: Result) -> Json:
     def plain(value: Any) -> Any:
         if isinstance(value, float):
             return round(value, DECIMALS)
-        return list(value) if isinstance(value, tuple) else value
+        return [plain(item) for item in value] if isinstance(value, tuple) else value
 
     fields = asdict(result, dict_factory=lambda pairs: {key: plain(value) for key, value in pairs})
     return {"sonoform": FORMAT_VERSION, **fields}
@@ -126,7 +127,10 @@ def from_json(data: Json) -> Result:
     gaps = tuple(_gap(item) for item in _objects(data, "gaps")) if "gaps" in data else ()
     if "events" in data or "caption" in data:
         return Caption(path, duration, _text(data, "caption"), _events(data, duration), gaps)
-    return SongForm(path, duration, _sections(data, duration), gaps)
+    bpm = None if data.get("bpm") is None else _number(data, "bpm", *BPM_RANGE)
+    beats = _instants(data, "beats", duration)
+    downbeats = _instants(data, "downbeats", duration)
+    return SongForm(path, duration, _sections(data, duration), gaps, bpm, beats, downbeats)
 
 
 def read_result(path: Path) -> SavedResult:
@@ -242,6 +246,20 @@ def _times(item: Json, duration: float) -> tuple[float, float]:
     if end > duration + ROUNDING_SECONDS:
         raise _Invalid(item, "end", f"is {end}, but the recording ends at {duration}")
     return start, end
+
+
+def _instants(owner: Json, key: str, duration: float) -> tuple[float, ...]:
+    """A list of rising times, which results from before there were beats do not have."""
+    times = [] if owner.get(key) is None else owner[key]
+    if not isinstance(times, list) or any(type(time) not in (int, float) for time in times):
+        raise _Invalid(owner, key, "must be a list of seconds, such as [0.5, 1.0]")
+    for time in times:
+        if not 0 <= time <= duration + ROUNDING_SECONDS:  # NaN fails too
+            raise _Invalid(owner, key, f"has {time!s:.20}, but the recording is from 0 to {duration}")
+    for before, time in pairwise(times):
+        if time <= before:
+            raise _Invalid(owner, key, f"must rise, but has {time} after {before}")
+    return tuple(map(float, times))
 
 
 def _gap(item: Json) -> Gap:

@@ -1,6 +1,9 @@
 """What an analysis returns. Times are in seconds, confidences between 0 and 1."""
 
-from dataclasses import dataclass
+from bisect import bisect_left
+from dataclasses import dataclass, replace
+
+BAR_LINE_SLACK = 0.1  # seconds by which a boundary may miss a bar line, as one that is typed does
 
 
 @dataclass(frozen=True)
@@ -14,10 +17,17 @@ class Span:
 
 @dataclass(frozen=True)
 class Section(Span):
-    """One part of a song. Sections of the same music share a `group`: "A", "B", ..."""
+    """One part of a song.
+
+    Attributes:
+        group: "A", "B", ..., which sections of the same music share.
+        confidence: Of the label.
+        bars: How many bars start in it, or None if it has no beats. Its `SongForm` counts them.
+    """
 
     group: str
     confidence: float
+    bars: int | None = None
 
 
 @dataclass(frozen=True)
@@ -39,19 +49,38 @@ class Gap:
 
 @dataclass(frozen=True)
 class SongForm:
-    """A song's sections.
+    """A song's sections, beats and bars.
 
     Attributes:
         path: The audio file, or None for an array.
         duration: The length of the recording.
         sections: In order. As analysed, they cover the song from end to end.
         gaps: Where the file's sound is missing or damaged.
+        bpm: The usual tempo in beats a minute, or None if there is no steady pulse.
+        beats: In order. There are none in a passage with no steady pulse.
+        downbeats: The beats that start a bar.
     """
 
     path: str | None
     duration: float
     sections: tuple[Section, ...]
     gaps: tuple[Gap, ...] = ()
+    bpm: float | None = None
+    beats: tuple[float, ...] = ()
+    downbeats: tuple[float, ...] = ()
+
+    def __post_init__(self) -> None:
+        """Count each section's bars here, so that no change to its times can leave the count wrong."""
+        counted = []
+        for section in self.sections:
+            bars = _count_within(self.downbeats, section)
+            has_pulse = bars or _count_within(self.beats, section)
+            counted.append(replace(section, bars=bars if has_pulse else None))
+        object.__setattr__(self, "sections", tuple(counted))
+
+
+def _count_within(times: tuple[float, ...], span: Span) -> int:
+    return bisect_left(times, span.end - BAR_LINE_SLACK) - bisect_left(times, span.start - BAR_LINE_SLACK)
 
 
 @dataclass(frozen=True)

@@ -14,28 +14,34 @@ from sonoform.datamodules.songs.sources.billboard import read_chroma
 from sonoform.files import digest, file_digest
 from sonoform.sections.beats import beat_features
 from sonoform.sections.features import CHROMA, FORM_COLUMNS, FRONT_ENDS, average_frames, frame_count, on_grid
+from sonoform.sections.grid import NO_GRID, Grid
 from sonoform.sections.spectra import Spectra, compute_spectra
+from sonoform.sections.tracker import track_beats
 from sonoform.threads import worker_pool
 from sonoform.weights import model_path
 
 Features = Mapping[str, np.ndarray]
 CHROMA_STEP = 0.5  # seconds; Billboard has no audio in which to find beats
+GRID_PREFIX = "grid."
 
 
 @cache
 def recipe_digest() -> str:
-    """Hash this module, all of ours that it imports at any depth, and the voice detector's weights."""
-    return digest(code_digest(source_files([__name__])), file_digest(model_path(None, "voice")))
+    """Hash this module, all of ours that it imports at any depth, and the weights that they use."""
+    weights = [file_digest(model_path(None, task)) for task in ("voice", "beats")]
+    return digest(code_digest(source_files([__name__])), weights)
 
 
 def _from_audio(spectra: Spectra) -> dict[str, np.ndarray]:
-    beats = beat_features(spectra)
+    grid = track_beats(spectra)
+    beats = beat_features(spectra, grid)
     frames = {name: front_end(spectra) for name, front_end in FRONT_ENDS.items()}
     return frames | {
         "duration": np.array(spectra.duration),
         "beats": beats.times,
         "chroma": beats.chroma,
         "mfcc": beats.mfcc,
+        **_grid_arrays(grid),
     }
 
 
@@ -49,7 +55,12 @@ def _from_chroma(path: Path) -> dict[str, np.ndarray]:
     times = np.linspace(0, duration, steps + 1)
     by_step = np.sqrt(average_frames(chroma, times / hop).clip(min=0))
     bass, treble = np.hsplit(by_step, 2)
-    return {"form": form, "duration": np.array(duration), "beats": times, "chroma": treble, "mfcc": bass}
+    features = {"form": form, "duration": np.array(duration), "beats": times, "chroma": treble, "mfcc": bass}
+    return features | _grid_arrays(NO_GRID)
+
+
+def _grid_arrays(grid: Grid) -> dict[str, np.ndarray]:
+    return {GRID_PREFIX + name: column for name, column in grid._asdict().items()}
 
 
 def _cached(song: Song) -> Path:
@@ -79,6 +90,12 @@ def song_duration(song: Song) -> float:
     """Return how long a song's sound lasts, in seconds."""
     with np.load(_cached(song)) as file:
         return float(file["duration"])
+
+
+def song_grid(song: Song) -> Grid:
+    """Return the beats and bars that were tracked in a song. A Billboard song has none."""
+    with np.load(_cached(song)) as file:
+        return Grid._make(file[GRID_PREFIX + name] for name in Grid._fields)
 
 
 def prepare_features(songs: Sequence[Song], prepare: Callable[[Song], object] = _cached) -> None:

@@ -10,7 +10,7 @@ from tqdm import tqdm
 
 from sonoform.classes import class_paths
 from sonoform.datamodules.songs.corpus import Song
-from sonoform.datamodules.songs.features import prepare_features, song_duration
+from sonoform.datamodules.songs.features import prepare_features, song_duration, song_grid
 from sonoform.datamodules.songs.frames import ComputedFrames, Frames, OurFrames, StoredFrames
 from sonoform.datamodules.songs.sources.table import SOURCES, about, read_songs
 from sonoform.datamodules.songs.vocabulary import label_mapping, mapping_text, unknown_word_warnings
@@ -89,7 +89,8 @@ def main(argv: list[str]) -> None:
     scores = {}
     shortest_silence = about(options.dataset).shortest_silence
     for song in tqdm(songs, "Songs", unit="song", delay=2):
-        sections = model.decode(model.listen(frames(song)), song_duration(song), shortest_silence)
+        evidence = model.listen(frames(song))
+        sections = model.decode(evidence, song_duration(song), shortest_silence, song_grid(song))
         estimates[song.id] = reaching(sections, song.sections[-1].end)
         scores[song.id] = score_song(song.sections, estimates[song.id])
 

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from sonoform.datamodules.songs.corpus import Song
 from sonoform.datamodules.songs.datamodule import SongData
-from sonoform.datamodules.songs.features import load_features
+from sonoform.datamodules.songs.features import load_features, song_grid
 from sonoform.datamodules.songs.sources.table import about
 from sonoform.datamodules.songs.vocabulary import label_mapping, mapping_text, unknown_word_warnings
 from sonoform.errors import SonoformError
@@ -143,7 +143,10 @@ class FusionCallback(Evaluation):
             sections: dict[str, Sequence[Any]] = {
                 "network": frame_runs(evidence.labels, model.labels),
                 "joint": model.decode(
-                    evidence, float(features["duration"]), about(song.source).shortest_silence
+                    evidence,
+                    float(features["duration"]),
+                    about(song.source).shortest_silence,
+                    song_grid(song),
                 ),
             }
             if published:

@@ -54,7 +54,7 @@ def stack_configs(task: str, names: list[str], overrides: list[str]) -> Stack:
     """Stack the task's base, what the data source changes, each named config, and the command line.
 
     Args:
-        task: "labeler" or "captioner".
+        task: A name in `TASKS`.
         names: Our configs' names, or YAML files.
         overrides: Settings from the command line.
 

@@ -212,7 +212,7 @@ def train(task: str, argv: list[str]) -> Run:
     """Train, resume or only report a run.
 
     Args:
-        task: "labeler" or "captioner".
+        task: A name in `TASKS`.
         argv: The arguments of `sonoform train-<task>`.
 
     Returns:

@@ -1,4 +1,4 @@
-"""The command line of `sonoform train-labeler` and `train-captioner`."""
+"""The command line of `sonoform train-labeler`, `train-captioner` and `train-beats`."""
 
 import argparse
 from pathlib import Path
@@ -14,7 +14,7 @@ def parse_options(task: str, argv: list[str]) -> tuple[argparse.Namespace, list[
     """Split a command line into the runner's own options and the settings.
 
     Args:
-        task: "labeler" or "captioner".
+        task: A name in `TASKS`.
         argv: The arguments after the command's name.
 
     Returns:

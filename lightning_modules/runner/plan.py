@@ -59,7 +59,7 @@ class Plan:
     """A run that is ready to start. Nothing is written yet.
 
     Args:
-        task: "labeler" or "captioner".
+        task: A name in `TASKS`.
         argv: The arguments of `sonoform train-<task>`.
 
     Attributes:

@@ -25,4 +25,10 @@ TASKS = {
         evaluation="sonoform.lightning_modules.captioner.reference.ReferenceEvaluation",
         config="reference",
     ),
+    "beats": Task(
+        model="sonoform.lightning_modules.beats.BeatModule",
+        data="sonoform.datamodules.beats.datamodule.BeatData",
+        evaluation="sonoform.lightning_modules.beats.BeatEvaluation",
+        config="cpu",
+    ),
 }

@@ -21,6 +21,7 @@ ANALYSES = {
 FORWARDED = {
     "train-labeler": ("train a model for `sections`", "lightning_modules.runner.experiment", ["labeler"]),
     "train-captioner": ("train a model for `caption`", "lightning_modules.runner.experiment", ["captioner"]),
+    "train-beats": ("train the beat tracker", "lightning_modules.runner.experiment", ["beats"]),
     "evaluate": ("score a sections model on annotated songs", "lightning_modules.commands.evaluate", []),
     "cross-validate": ("train and score every fold in turn", "lightning_modules.commands.cross_validate", []),
     "gather": (
@@ -111,8 +112,9 @@ def _analysis_parser(task: str) -> argparse.ArgumentParser:
     add("--out", metavar="DIR", type=Path, help="save results here, mirroring subfolders, not on screen")
     add("--format", action="extend", nargs="+", default=[], help="any of the formats below, as in lab,html")
     if task == "sections":
-        methods = "joint (default) names the sections; hhsmm only letters them, with no trained model"
+        methods = "joint (default) names the sections; hhsmm only letters them, with no section model"
         add("--method", choices=("joint", "hhsmm"), default="joint", help=methods)
+        add("--bpm", metavar="N", type=float, help="about the tempo, which settles half or double time")
     else:
         add("--lang", choices=("en", "ja"), default="en", help="the caption's language (default: en)")
     add("--vocabulary", action="store_true", help="list the labels that the model knows")

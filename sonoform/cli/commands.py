@@ -40,7 +40,7 @@ def analyse(task: str, arguments: Namespace) -> int:
         The exit status.
     """
     option = arguments.method if task == "sections" else arguments.lang
-    analyser = Analyser(task, arguments.model, option, arguments.trust)
+    analyser = Analyser(task, arguments.model, option, arguments.trust, getattr(arguments, "bpm", None))
     with _running(analyser, arguments.jobs) as (batch, screen):
         if arguments.vocabulary:
             screen.emit("".join(f"{printable(label)}\n" for label in analyser.labels()))

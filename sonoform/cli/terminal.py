@@ -10,7 +10,16 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from sonoform.exports.timeline import INK, assign_lanes, clock, detail_rows, label_colours, printable, ticks
+from sonoform.exports.timeline import (
+    INK,
+    assign_lanes,
+    clock,
+    detail_rows,
+    label_colours,
+    printable,
+    tempo_text,
+    ticks,
+)
 from sonoform.results import Caption, Event, Result, Section, Span, spans_of
 
 if TYPE_CHECKING:
@@ -22,8 +31,9 @@ SHORTEST_SECONDS = 0.001  # times are divided by the duration
 
 
 def show_result(console: Console, result: Result) -> None:
-    """Print `result` on `console`: the file's name, any caption, a timeline and a table."""
-    heading = Text.assemble((printable(result.path or ""), "bold"), (f"  {clock(result.duration)}", "dim"))
+    """Print `result` on `console`: the file's name, any tempo or caption, a timeline and a table."""
+    facts = f"  {clock(result.duration)}  {tempo_text(result)}".rstrip()
+    heading = Text.assemble((printable(result.path or ""), "bold"), (facts, "dim"))
     console.print(heading, soft_wrap=True)
     if isinstance(result, Caption):
         console.print(Text(printable(result.caption)), soft_wrap=True)

@@ -11,13 +11,15 @@ import numpy as np
 
 from sonoform.audio import encoder, source_rate
 from sonoform.exports.export import Export
-from sonoform.results import Section, SongForm, Span
+from sonoform.results import BAR_LINE_SLACK, Section, SongForm, Span
 
 PREVIEW_SECONDS = 30.0
 PREVIEW_RATE = 44_100
 PREVIEW_BIT_RATE = 192_000
 FADE_IN_SECONDS = 0.5
+BAR_LINE_FADE_SECONDS = 0.005  # only against a click, so that the downbeat is heard
 FADE_OUT_SECONDS = 2.0
+LONGEST_BAR_SECONDS = 5.0
 LONGEST_LABEL_IN_NAME = 50
 
 _CHORUS = re.compile(r"chorus|refrain|hook|sabi|サビ", re.IGNORECASE)
@@ -55,11 +57,18 @@ def write_parts(export: Export) -> None:
 
 
 def preview_start(form: SongForm) -> float:
-    """The second at which the preview of `form` starts: a fade ahead of its surest full chorus."""
+    """The second at which the preview of `form` starts.
+
+    That is the bar line at or before its surest full chorus, or where there are no bars a fade ahead of it.
+    """
     wanted = _choruses(form) or _main_music(form)
     runs = [list(run) for is_wanted, run in groupby(form.sections, wanted.__contains__) if is_wanted]
     best = max(runs, key=_sure_seconds)
     latest = form.duration - PREVIEW_SECONDS
+    goal = min(best[0].start + BAR_LINE_SLACK, latest)
+    bar_lines = [time for time in form.downbeats if goal - LONGEST_BAR_SECONDS < time <= goal]
+    if bar_lines:
+        return bar_lines[-1]
     return max(min(best[0].start - FADE_IN_SECONDS, latest), 0.0)
 
 
@@ -85,7 +94,10 @@ def _sure_seconds(run: list[Section]) -> float:
 
 def write_preview(export: Export) -> None:
     """Write the preview of the song in `export` as MP3, with fades."""
-    start = round(preview_start(cast(SongForm, export.result)) * PREVIEW_RATE)
+    form = cast(SongForm, export.result)
+    start_time = preview_start(form)
+    fade_in = BAR_LINE_FADE_SECONDS if start_time in form.downbeats else FADE_IN_SECONDS
+    start = round(start_time * PREVIEW_RATE)
     end = start + round(PREVIEW_SECONDS * PREVIEW_RATE)
     pieces = []
     position = 0
@@ -98,7 +110,7 @@ def write_preview(export: Export) -> None:
     samples = np.concatenate(pieces, axis=1)
 
     times = np.arange(samples.shape[1], dtype=np.float32) / PREVIEW_RATE
-    ramp = np.minimum(times / FADE_IN_SECONDS, times[::-1] / FADE_OUT_SECONDS).clip(max=1)
+    ramp = np.minimum(times / fade_in, times[::-1] / FADE_OUT_SECONDS).clip(max=1)
     gains = np.sin(ramp * np.float32(np.pi / 2))
     with export.open("") as file, encoder(file, PREVIEW_RATE, PREVIEW_BIT_RATE) as write:
         write(samples * gains)

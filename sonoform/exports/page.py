@@ -8,10 +8,21 @@ import numpy as np
 
 from sonoform.audio import encoder, to_mono
 from sonoform.exports.export import Export
-from sonoform.exports.timeline import INK, assign_lanes, clock, detail_rows, label_colours, printable, ticks
+from sonoform.exports.timeline import (
+    INK,
+    assign_lanes,
+    bar_lines,
+    clock,
+    detail_rows,
+    label_colours,
+    printable,
+    tempo_text,
+    ticks,
+)
 
 WAVEFORM_POINTS = 900
 MOST_TICKS = 10
+MOST_BAR_LINES = 350
 SHORTEST_SECONDS = 0.001  # times are divided by the duration
 HIGH_QUALITY_SECONDS = 20 * 60  # a longer recording is embedded in mono, at 14 MB an hour
 HIGH_QUALITY = (44_100, 128_000)  # Hz, and bits a second
@@ -34,6 +45,8 @@ def write_page(export: Export) -> None:
         title=export.audio.name,
         caption=getattr(export.result, "caption", None),
         duration=duration,
+        tempo=tempo_text(export.result),
+        bar_lines=bar_lines(export.result, MOST_BAR_LINES),
         spans=spans,
         details=detail_rows(spans),
         lanes=assign_lanes(spans),

@@ -12,8 +12,16 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from sonoform.exports.export import Export
-from sonoform.exports.timeline import INK, assign_lanes, label_colours, printable, ticks
-from sonoform.results import Span
+from sonoform.exports.timeline import (
+    INK,
+    assign_lanes,
+    bar_lines,
+    label_colours,
+    printable,
+    tempo_text,
+    ticks,
+)
+from sonoform.results import Section, Span
 
 DPI = 130
 WIDTH_INCHES = 12.0
@@ -26,6 +34,7 @@ STRIP_HEIGHT = 0.84  # of the distance between two strips
 LETTERS_ACROSS = 150  # how many fit in the picture's width
 MOST_OUTLINED = 100  # with more spans, their white edges would hide them
 MOST_TICKS = 14
+MOST_BAR_LINES = 400
 SHORTEST_SECONDS = 0.01
 CJK_FONTS = ("Noto Sans CJK JP", "Hiragino Sans", "Yu Gothic", "IPAGothic", "Arial Unicode MS")
 
@@ -36,17 +45,22 @@ def write_png(export: Export) -> None:
     """Write the timeline of `export` as a picture."""
     with _drawing, warnings.catch_warnings(), export.open("") as file:
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the box that is drawn instead says as much
-        figure = draw_timeline({"": export.spans}, export.result.duration, printable(export.audio.name))
+        result = export.result
+        title = f"{printable(export.audio.name)}   {tempo_text(result)}".rstrip()
+        figure = draw_timeline({"": export.spans}, result.duration, title, bar_lines(result, MOST_BAR_LINES))
         figure.savefig(file, format="png")
 
 
-def draw_timeline(rows: Mapping[str, Sequence[Span]], duration: float, title: str) -> Figure:
+def draw_timeline(
+    rows: Mapping[str, Sequence[Span]], duration: float, title: str, downbeats: Sequence[float] = ()
+) -> Figure:
     """Draw strips of spans on one time axis.
 
     Args:
         rows: Each strip's name, and its spans in order of start. Spans that overlap share its height.
         duration: The length of the axis in seconds.
         title: Shown above the strips.
+        downbeats: Seconds at which to draw a bar line, between the strips and the axis.
 
     Returns:
         A figure that pyplot does not know of, and so need not be closed.
@@ -60,6 +74,9 @@ def draw_timeline(rows: Mapping[str, Sequence[Span]], duration: float, title: st
     axes = figure.subplots()
     for row, spans in enumerate(rows.values()):
         _draw_strip(axes, row, spans, duration, colours, style)
+    if downbeats:
+        bottom = len(rows) - 0.5
+        axes.vlines(downbeats, bottom - (1 - STRIP_HEIGHT) / 2, bottom, color=INK, linewidth=0.5)
 
     marks = ticks(duration, MOST_TICKS)
     axes.set_xticks(list(marks), list(marks.values()))
@@ -102,9 +119,19 @@ def _draw_strip(
         linewidth=1.0 if len(spans) < MOST_OUTLINED else 0.0,
     )
     for span, top, length in zip(spans, tops, lengths, strict=True):
-        if len(span.label) <= length / duration * LETTERS_ACROSS:
+        room = length / duration * LETTERS_ACROSS
+        if len(span.label) <= room:
             middle = (span.start + length / 2, top + lane_height / 2)
-            axes.text(*middle, span.label, ha="center", va="center", size=FONT_SIZE, color=INK, **style)
+            text = _with_bars(span, room)
+            axes.text(*middle, text, ha="center", va="center", size=FONT_SIZE, color=INK, **style)
+
+
+def _with_bars(span: Span, room: float) -> str:
+    """A span's label, over its bars if it has any and there is `room` for so many letters."""
+    if not isinstance(span, Section) or not span.bars:
+        return span.label
+    bars = "1 bar" if span.bars == 1 else f"{span.bars} bars"
+    return f"{span.label}\n{bars if len(bars) <= room else span.bars}"
 
 
 def _draw_legend(figure: Figure, colours: dict[str, str], style: dict[str, Any]) -> None:

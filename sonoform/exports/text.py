@@ -5,7 +5,8 @@ import html
 import io
 import json
 from collections.abc import Iterable, Sequence
-from dataclasses import astuple, fields
+from dataclasses import fields
+from itertools import pairwise
 
 from sonoform import __version__
 from sonoform.errors import SonoformError
@@ -16,6 +17,7 @@ from sonoform.results import Event, Section, SongForm, Span
 
 FORMULA_SIGNS = ("=", "+", "-", "@")
 JAMS_VERSION = "0.3.5"
+LONGEST_BEAT_SECONDS = 1.3  # more time between two beats is a passage with no pulse
 CUE_MOST_TRACKS = 99
 CUE_FRAMES_PER_SECOND = 75
 CUE_TITLE_LENGTH = 80
@@ -67,8 +69,9 @@ def write_lab(export: Export) -> None:
 def write_csv(export: Export) -> None:
     """Write `export` as a table with a column for each field of a section or an event."""
     span_type = Section if isinstance(export.result, SongForm) else Event
-    header = [field.name for field in fields(span_type)]
-    export.write_text(csv_text(header, map(astuple, export.spans)))
+    # Programs read these columns by position, and know none for bars.
+    header = [field.name for field in fields(span_type) if field.name != "bars"]
+    export.write_text(csv_text(header, ([getattr(span, name) for name in header] for span in export.spans)))
 
 
 def write_reaper(export: Export) -> None:
@@ -92,34 +95,60 @@ def write_vtt(export: Export) -> None:
 
 
 def write_jams(export: Export) -> None:
-    """Write `export` as JAMS: an annotation of labels and one of groups, or one of sounds."""
+    """Write `export` as JAMS: annotations of labels, groups, beats and tempo, or one of sounds."""
     result = export.result
     labels = [span.label for span in export.spans]
     if isinstance(result, SongForm):
         groups = [section.group for section in result.sections]
         annotations = [
-            _jams_annotation(export, "segment_open", "labels", labels),
-            _jams_annotation(export, "segment_open", "groups", groups),
+            _jams_annotation(export, "segment_open", "labels", _span_observations(export, labels)),
+            _jams_annotation(export, "segment_open", "groups", _span_observations(export, groups)),
         ]
-        sandbox = {}
+        if result.beats or result.downbeats:
+            annotations.append(_jams_annotation(export, "beat", "positions", _beat_observations(result)))
+        if result.bpm:
+            tempo = _observation(0.0, result.duration, result.bpm, 1.0)
+            annotations.append(_jams_annotation(export, "tempo", "bpm", [tempo]))
+        sandbox: dict[str, object] = {"bars": [section.bars for section in result.sections]}
     else:
-        annotations = [_jams_annotation(export, "tag_open", "sounds", labels)]
+        annotations = [_jams_annotation(export, "tag_open", "sounds", _span_observations(export, labels))]
         sandbox = {"caption": result.caption}
     metadata = {"title": export.audio.stem, "duration": result.duration, "jams_version": JAMS_VERSION}
     jam = {"file_metadata": metadata, "annotations": annotations, "sandbox": sandbox}
     export.write_text(json.dumps(jam, indent=2) + "\n")
 
 
-def _jams_annotation(export: Export, namespace: str, meaning: str, values: list[str]) -> dict[str, object]:
-    observations = [
-        {
-            "time": span.start,
-            "duration": round(span.end - span.start, 3),
-            "value": value,
-            "confidence": span.confidence,
-        }
+def _observation(time: float, duration: float, value: object, confidence: float | None) -> dict[str, object]:
+    return {"time": time, "duration": round(duration, 3), "value": value, "confidence": confidence}
+
+
+def _span_observations(export: Export, values: list[str]) -> list[dict[str, object]]:
+    return [
+        _observation(span.start, span.end - span.start, value, span.confidence)
         for span, value in zip(export.spans, values, strict=True)
     ]
+
+
+def _beat_observations(form: SongForm) -> list[dict[str, object]]:
+    """Each beat with its position in the bar, which is unknown until the first downbeat of its passage."""
+    downbeats = set(form.downbeats)
+    times = sorted({*form.beats, *downbeats})
+    observations = []
+    position = None
+    for before, time in pairwise([0.0, *times]):
+        if time in downbeats:
+            position = 1
+        elif position and time - before <= LONGEST_BEAT_SECONDS:
+            position += 1
+        else:
+            position = None
+        observations.append(_observation(time, 0.0, position, None))
+    return observations
+
+
+def _jams_annotation(
+    export: Export, namespace: str, meaning: str, observations: list[dict[str, object]]
+) -> dict[str, object]:
     return {
         "namespace": namespace,
         "annotation_metadata": {"annotation_tools": f"sonoform {__version__}", "data_source": "program"},

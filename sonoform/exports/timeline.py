@@ -5,7 +5,7 @@ import re
 import zlib
 from collections.abc import Iterable, Sequence
 
-from sonoform.results import Event, Section, Span
+from sonoform.results import Event, Result, Section, SongForm, Span
 
 INK = "#14171c"  # readable on every colour below
 _GREY = "#c3c8d0"
@@ -92,6 +92,18 @@ def ticks(duration: float, most: int) -> dict[float, str]:
     return {time: clock(time, decimals) for time in times}
 
 
+def tempo_text(result: Result) -> str:
+    """The tempo of `result`, such as "128 bpm", or nothing if it has none."""
+    return f"{result.bpm:.0f} bpm" if isinstance(result, SongForm) and result.bpm else ""
+
+
+def bar_lines(result: Result, most: int) -> tuple[float, ...]:
+    """The downbeats of `result` to draw: all, or none if more than `most` would merge into a band."""
+    if not isinstance(result, SongForm) or len(result.downbeats) > most:
+        return ()
+    return result.downbeats
+
+
 def detail_rows(spans: Sequence[Section | Event]) -> list[dict[str, str]]:
     """For each of `spans`, a table's cells by column name. A column that would be empty is left out."""
     rows = [_details(span) for span in spans]
@@ -104,11 +116,12 @@ def _details(span: Section | Event) -> dict[str, str]:
         "start": clock(span.start),
         "end": clock(span.end),
         "length": f"{span.end - span.start:.1f} s",
-        "confidence": f"{span.confidence:.0%}",
     }
+    confidence = {"confidence": f"{span.confidence:.0%}"}
     if isinstance(span, Section):
-        return {"group": printable(span.group), **cells}
-    return {**cells, "direction": _direction_text(span.direction)}
+        bars = "" if span.bars is None else str(span.bars)
+        return {"group": printable(span.group), **cells, "bars": bars, **confidence}
+    return {**cells, **confidence, "direction": _direction_text(span.direction)}
 
 
 def _direction_text(degrees: float | None) -> str:

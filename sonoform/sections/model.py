@@ -19,9 +19,10 @@ from sonoform.inference.semimarkov import Chain
 from sonoform.results import Section
 from sonoform.sections.features import HOP, TIMBRE
 from sonoform.sections.front_ends import COLUMNS, Description
+from sonoform.sections.grid import NO_GRID, Grid, section_cuts
 from sonoform.sections.labels import lettered
 from sonoform.sections.networks import NETWORKS, FormLabeler, MelLabeler, run_network
-from sonoform.weights import load_model, load_tensors, model_path, save_model
+from sonoform.weights import load_model, load_tensors, model_path, read_description, save_model
 
 TASK = "sections"
 OUR_NETWORKS = tuple(path_of(network) for network in NETWORKS.values())
@@ -84,6 +85,8 @@ class SectionModel:
         inputs: The columns of those features.
         prior: The order and lengths of sections.
         trained_on: The identities of the songs that it was trained or validated on.
+        follows_bars: Whether its boundaries go on the bar grid. A user's model of format 1 keeps the answers
+            that it gave before there was one.
     """
 
     network: nn.Module
@@ -93,6 +96,7 @@ class SectionModel:
     inputs: int
     prior: Chain
     trained_on: list[str]
+    follows_bars: bool = True
 
     @classmethod
     def load(cls, model: str | Path | None, trust: Collection[str] = ()) -> "SectionModel":
@@ -109,6 +113,9 @@ class SectionModel:
         check_trust(description, {*trust, *OUR_NETWORKS}, model)
         network = build(description["network"], description["inputs"], len(description["labels"]))
         load_tensors(network, tensors, model)
+        is_before_bars = (
+            model not in (None, "shipped") and read_description(model_path(model, TASK))["format"] == 1
+        )
         return cls(
             network=network.eval(),
             network_spec=description["network"],
@@ -117,6 +124,7 @@ class SectionModel:
             inputs=description["inputs"],
             prior=prior,
             trained_on=description["trained_on"],
+            follows_bars=description.get("follows_bars", not is_before_bars),
         )
 
     def save(self, path: Path) -> None:
@@ -128,6 +136,7 @@ class SectionModel:
             "front_end": self.front_end,
             "inputs": self.inputs,
             "trained_on": self.trained_on,
+            "follows_bars": self.follows_bars,
         }
         save_model(path, TASK, self.network.state_dict() | prior, description)
 
@@ -176,7 +185,11 @@ class SectionModel:
         return Evidence(labels, boundaries, embeddings)
 
     def decode(
-        self, evidence: Evidence, duration: float, shortest_silence: float = SHORTEST_SILENCE
+        self,
+        evidence: Evidence,
+        duration: float,
+        shortest_silence: float = SHORTEST_SILENCE,
+        grid: Grid = NO_GRID,
     ) -> list[Section]:
         """Find the sections.
 
@@ -184,11 +197,15 @@ class SectionModel:
             evidence: From `listen`.
             duration: The song's, in seconds.
             shortest_silence: In seconds. A shorter one joins its neighbour.
+            grid: The song's beats. Where it has some, boundaries fall on them.
 
         Returns:
             Sections that cover the song from 0 to `duration`.
         """
-        segments = decode_form(self.prior, *evidence)
+        cuts = None
+        if self.follows_bars and len(grid.times):
+            cuts = section_cuts(grid, len(evidence.labels), HOP)
+        segments = decode_form(self.prior, *evidence, cuts=cuts)
         kept = []
         for segment in segments:
             shortest = shortest_silence if self.labels[segment.label] == "silence" else SHORTEST_SECTION

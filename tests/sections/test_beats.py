@@ -1,34 +1,109 @@
-"""Beat tracking and beat features, on generated audio."""
+"""The shipped tracker, the grid and beat features, on generated audio."""
 
 import numpy as np
 import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
 
-from sonoform.sections.beats import beat_features, track_beats
+from sonoform.inference.semimarkov import Chain
+from sonoform.sections import tracker
+from sonoform.sections.beat_network import BeatNetwork
+from sonoform.sections.beat_scores import beat_scores
+from sonoform.sections.beats import beat_features
+from sonoform.sections.features import HOP
+from sonoform.sections.grid import NO_GRID, Grid, covering_steps, section_cuts
+from sonoform.sections.model import Evidence, SectionModel
 from sonoform.sections.spectra import RATE, compute_spectra
+from sonoform.sections.tracker import BeatTracker, track_beats
+from tests.band import play
 
 
-def drum(times, duration):
-    rng = np.random.default_rng(0)
-    samples = 1e-3 * rng.normal(size=int(duration * RATE))
-    for start in (times * RATE).astype(int):
-        samples[start : start + 1600] += rng.normal(size=1600) * np.exp(-np.arange(1600) / 300)
-    return samples
+def beats_at(*tempi):
+    return 0.4 + np.cumsum(np.r_[0, 60 / np.concatenate(tempi)])
 
 
-@pytest.mark.parametrize("tempi", [(72, 72), (97, 97), (128, 128), (100, 135)])
-def test_follows_the_beat_through_a_change_of_tempo(tempi):
-    truth = np.r_[np.arange(0.3, 29.8, 60 / tempi[0]), np.arange(30.3, 59.8, 60 / tempi[1])]
-    beats = track_beats(compute_spectra([drum(truth, 60)]))
-    assert np.mean(np.abs(truth[:, None] - beats).min(1) < 0.05) > 0.95
-    assert abs(len(beats) - len(truth)) <= 3
+@pytest.mark.parametrize(
+    ("times", "metre"),
+    [
+        (beats_at(np.full(47, 84)), 4),
+        (beats_at(np.full(63, 128)), 4),
+        (beats_at(np.full(47, 132)), 3),
+        (beats_at(np.linspace(100, 130, 63)), 4),
+        (beats_at(np.full(32, 100), np.full(39, 135)), 4),
+    ],
+    ids=["slow", "quick", "waltz", "drifting", "changing"],
+)
+def test_finds_the_beats_and_the_bars(times, metre):
+    grid = track_beats(compute_spectra([play(times, metre)]))
+    assert beat_scores(times, grid.times)["f"] > 0.97
+    assert beat_scores(times[::metre], grid.downbeats)["f"] > 0.93
+    assert np.median(abs(grid.times[:, None] - times).min(1)) < 0.02
+
+
+@pytest.mark.parametrize(("hint", "bpm"), [(None, 110), (104, 110), (58, 55), (210, 220)])
+def test_a_hint_settles_half_or_double_time(hint, bpm):
+    grid = track_beats(compute_spectra([play(beats_at(np.full(47, 110)))]), hint)
+    assert grid.bpm == pytest.approx(bpm, rel=0.003)
+    assert len(grid.times) == pytest.approx(48 * bpm / 110, abs=3)
+
+
+def random_plucks(seconds):
+    rng = np.random.default_rng(1)
+    samples = np.zeros(seconds * RATE)
+    clock = np.arange(RATE) / RATE
+    for start in rng.integers((seconds - 1) * RATE, size=int(1.5 * seconds)):
+        samples[start : start + RATE] += np.sin(2 * np.pi * rng.uniform(150, 900) * clock) * np.exp(
+            -6 * clock
+        )
+    return 0.1 * samples
+
+
+@pytest.mark.parametrize("hint", [None, 120])
+def test_sound_with_no_pulse_gets_no_grid_even_with_a_hint(hint):
+    noise = np.random.default_rng(0).normal(size=30 * RATE)
+    drone = np.sin(2 * np.pi * 220 * np.arange(30 * RATE) / RATE)
+    for samples in (noise, drone, random_plucks(30)):
+        grid = track_beats(compute_spectra([samples]), hint)
+        assert (len(grid.times), grid.bpm) == (0, None)
+
+
+def test_a_passage_with_no_pulse_is_left_out():
+    music = play(beats_at(np.full(31, 120)), tail=0.5)
+    grid = track_beats(compute_spectra([music, random_plucks(20), music]))
+    length = len(music) / RATE
+    assert grid.runs.max() == 1
+    assert not ((grid.times > length + 2) & (grid.times < length + 18)).any()
+    assert grid.bpm == pytest.approx(120, abs=0.3)
+
+
+def test_hearing_in_chunks_changes_nothing(monkeypatch):
+    mel = compute_spectra([play(beats_at(np.full(70, 110)))]).mel
+    model = BeatTracker.load()
+    whole = model.listen(mel)
+    monkeypatch.setattr(tracker, "CHUNK", 700)
+    for ours, expected in zip(model.listen(mel), whole, strict=True):
+        np.testing.assert_allclose(ours, expected, atol=2e-3)
+
+
+def test_padding_a_batch_changes_no_place():
+    torch.manual_seed(0)
+    network = BeatNetwork(16).eval()
+    states = torch.randn(1, 300, 16)
+    pitch = torch.rand(1, 120, 72)
+    beats = torch.arange(1, 11.0, 0.5)[None]
+    padded = torch.cat([beats, beats[:, -1:].expand(1, 12)], 1)
+    count = torch.tensor([19])
+    alone = network.places(states, pitch, beats, count)
+    torch.testing.assert_close(network.places(states, pitch, padded, count)[:, :19], alone, atol=1e-4, rtol=0)
 
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("level", [0, 1])
 @pytest.mark.parametrize("duration", [0.001, 0.05, 0.45, 1.01, 20.48, 20.5])
-def test_silence_noise_and_scraps_get_a_grid_that_covers_them(duration, level):
+def test_silence_noise_and_scraps_get_steps_that_cover_them(duration, level):
     spectra = compute_spectra([level * np.random.default_rng(0).normal(size=round(duration * RATE))])
-    features = beat_features(spectra)
+    features = beat_features(spectra, track_beats(spectra))
     lengths = np.diff(features.times)
     assert (features.times[0], features.times[-1]) == (0, spectra.duration)
     assert lengths.min() > 0 and lengths.max() < 2
@@ -38,6 +113,61 @@ def test_silence_noise_and_scraps_get_a_grid_that_covers_them(duration, level):
 
 def test_chroma_names_the_note_of_each_beat():
     time = np.arange(10 * RATE) / RATE
-    features = beat_features(compute_spectra([np.sin(2 * np.pi * np.where(time < 5, 440, 659.26) * time)]))
+    spectra = compute_spectra([np.sin(2 * np.pi * np.where(time < 5, 440, 659.26) * time)])
+    features = beat_features(spectra, NO_GRID)
     notes = features.chroma.argmax(1)
     assert set(notes[features.times[1:] < 5]) == {0} and set(notes[features.times[:-1] > 5]) == {7}
+
+
+def steady_grid(start, end, period=0.47, sure=True, run=0):
+    times = np.arange(start, end, period).round(3)
+    is_downbeat = np.arange(len(times)) % 4 == 0
+    chances = is_downbeat.astype(float) if sure else np.full(len(times), 0.25)
+    return Grid(times, np.full(len(times), run), is_downbeat, chances)
+
+
+@given(st.floats(0, 2), st.floats(0.2, 1.1), st.floats(0.3, 9), st.floats(0, 3))
+def test_any_grid_gives_cuts_and_steps_that_rise_from_end_to_end(start, period, gap, tail):
+    first = steady_grid(start, 10, period)
+    second = steady_grid(first.times[-1] + gap, 30, period, run=1)
+    grid = Grid._make(map(np.concatenate, zip(first, second, strict=True)))
+    duration = grid.times[-1] + tail
+    frames = int(np.ceil(duration / HOP))
+    cuts = np.rint(section_cuts(grid, frames, HOP).frames)
+    steps = covering_steps(grid, duration)
+    assert (cuts[0], cuts[-1], steps[0], steps[-1]) == (0, frames, 0, duration)
+    assert np.diff(cuts).min() >= 1
+    assert 0 < np.diff(steps).min() <= np.diff(steps).max() < 1.6 * period + 0.2
+
+
+def boundaries_found(peaks, grid, sharpness=3):
+    """Decode 80 s whose evidence for a boundary falls off by `sharpness` a second around each peak."""
+    times = np.arange(400) * HOP
+    logits = np.maximum(5 - sharpness * abs(times[:, None] - peaks).min(1), -9)
+    evidence = Evidence(np.zeros((400, 1)), logits, np.ones((400, 1)))
+    durations = np.where(np.arange(250) < 15, -40.0, -5.0)  # any length from 3 s on
+    flat = Chain(np.zeros(1), np.zeros((1, 1)), np.zeros(1), durations[None], np.zeros(1))
+    model = SectionModel(None, {}, ["verse"], "form", 0, flat, [])
+    return [section.start for section in model.decode(evidence, 80, grid=grid)[1:]]
+
+
+def test_boundaries_move_to_the_bar_line_but_a_pickup_and_a_short_tag_are_possible():
+    grid = steady_grid(0.31, 80)
+    bars = grid.downbeats
+    assert boundaries_found(bars[[8, 16, 24]] + [0.4, -0.5, 0.2], grid) == list(bars[[8, 16, 24]])
+    with_pickup_and_tag = [grid.times[30], bars[16], bars[18]]
+    assert boundaries_found(np.array(with_pickup_and_tag), grid, sharpness=12) == with_pickup_and_tag
+
+
+def test_lengths_prefer_eight_bars_to_seven():
+    grid = steady_grid(0.31, 80)
+    bars = grid.downbeats
+    peaks = np.array([bars[4], bars[11:13].mean(), bars[20]])
+    assert boundaries_found(peaks, grid) == list(bars[[4, 12, 20]])
+
+
+def test_where_the_grid_is_unsure_or_absent_boundaries_stay_where_they_are_heard():
+    peaks = np.array([15.0, 31.2, 60.6])
+    found = boundaries_found(peaks, steady_grid(0.31, 50, sure=False))
+    assert abs(found - peaks).max() < 0.3
+    assert found[-1] == 60.6

@@ -1,0 +1,188 @@
+"""The beat tracker's data."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from pytorch_lightning import LightningDataModule
+from torch.utils.data import DataLoader, Dataset
+
+from sonoform.datamodules.beats import corpus
+from sonoform.datamodules.beats.annotations import NO_BEATS
+from sonoform.datamodules.beats.corpus import Piece, matches
+from sonoform.datamodules.beats.mixing import PITCH_STEP, Mixer
+from sonoform.datamodules.beats.sounds import Sound, read_sounds
+from sonoform.datamodules.beats.targets import Batch, with_targets
+from sonoform.datamodules.loading import evaluation_loader, run_seed, training_loader
+from sonoform.errors import SonoformError
+from sonoform.files import digest, file_digest
+
+HOLD_OUT_EVERY = 5  # recordings, if no patterns say which
+SOUND_FONT = "/usr/share/sounds/sf2/FluidR3_GM.sf2"
+
+
+class Examples(Dataset):
+    """An epoch of examples, each of which depends only on the seed, the epoch and its index."""
+
+    def __init__(self, mixer: Mixer, count: int, seed: int) -> None:
+        self.mixer = mixer
+        self.count = count
+        self.seed = seed
+
+    def __len__(self) -> int:
+        return self.count
+
+    def __getitem__(self, epoch_and_index: tuple[int, int]) -> Batch:
+        return with_targets(self.mixer(np.random.default_rng([self.seed, *epoch_and_index])))
+
+
+class BeatData(LightningDataModule):
+    """Recordings with annotated beats, rendered MIDI, and sound with no pulse. Only recordings validate.
+
+    Patterns are globs that match the end of a path, such as `azali-*` or `rain/*`.
+
+    Args:
+        root: Folders, joined by commas, of audio files with a `.beats` file beside each, and of MIDI files.
+        voices: Folders of unaccompanied singing, which is mixed over the music.
+        noises: Folders of sound with no pulse, with a subfolder for each kind.
+        held_out: Patterns of the recordings and noises that validate. By default every fifth recording.
+        left_out: Patterns of files that are not used at all.
+        doubtful_bars: Patterns of recordings whose beats are used, but not their positions in the bar.
+        fonts: The SoundFonts that play MIDI, in turn.
+        takes: How many excerpts of each MIDI file are rendered.
+        composed: How many pieces are made up and rendered.
+        recording_share: The share of the examples of music that come from recordings.
+        noise_share: The share of examples that have no pulse. As many again are interrupted by noise.
+        epoch_size: Examples in an epoch, of 20 s each.
+        batch_size: Examples in a step.
+        workers: Processes that mix examples.
+        seed: Of the examples. By default the run's.
+
+    Attributes:
+        validation: The held-out recordings, then a piece with no beats for each held-out kind of noise.
+    """
+
+    source = "music"
+
+    def __init__(
+        self,
+        root: str,
+        voices: str = "",
+        noises: str = "",
+        held_out: Sequence[str] = (),
+        left_out: Sequence[str] = (),
+        doubtful_bars: Sequence[str] = (),
+        fonts: Sequence[str] = (SOUND_FONT,),
+        takes: int = 2,
+        composed: int = 420,
+        recording_share: float = 0.22,
+        noise_share: float = 0.06,
+        epoch_size: int = 6000,
+        batch_size: int = 12,
+        workers: int = 0,
+        seed: int | None = None,
+    ) -> None:
+        super().__init__()
+        if min(epoch_size, batch_size, len(fonts)) < 1 or min(takes, composed, workers) < 0:
+            raise SonoformError("data: sizes must be 1 or more, counts 0 or more, and there must be a font")
+        if not (0 <= recording_share <= 1 and 0 <= noise_share <= 1):
+            raise SonoformError("data: shares must be from 0 to 1")
+        self.held_out = held_out
+        self.doubtful_bars = doubtful_bars
+        self.fonts = fonts
+        self.takes = takes
+        self.composed = composed
+        self.recording_share = recording_share
+        self.noise_share = noise_share
+        self.epoch_size = epoch_size
+        self.batch_size = batch_size
+        self.workers = workers
+        self.seed = run_seed(seed)
+
+        def files(folders: str) -> list[Path]:
+            return corpus.list_files(filter(None, folders.split(",")), left_out)
+
+        music = files(root)
+        self.recordings = corpus.find_recordings(music)
+        self.midi = corpus.find_midi(music)
+        self.voices = corpus.audio_among(files(voices))
+        self.noises = corpus.audio_among(files(noises))
+        self.held_out_beats = self._choose_held_out(root)
+        self.validation: list[Piece] = []
+
+    def fingerprint(self) -> str:
+        """Return a digest of every file that is used."""
+        annotated = [path for pair in self.recordings + self.midi for path in pair if path]
+        return digest([(path.name, file_digest(path)) for path in annotated + self.voices + self.noises])
+
+    def setup(self, stage: str) -> None:
+        """Analyse and render whatever the cache lacks. Processes that share a cache take turns at it."""
+        if not self.validation:
+            self.validation = self._read_validation()
+        if stage == "fit" and not hasattr(self, "mixer"):
+            self.mixer = self._read_training()
+
+    def train_dataloader(self) -> DataLoader:
+        """Return batches of `Batch`."""
+        examples = Examples(self.mixer, self.epoch_size, self.seed)
+        return training_loader(
+            examples, self.trainer, self.seed, batch_size=self.batch_size, num_workers=self.workers
+        )
+
+    def val_dataloader(self) -> DataLoader:
+        """Return the pieces of `validation`, whole and one at a time."""
+        return evaluation_loader(self.validation, self.trainer, batch_size=None, collate_fn=_as_it_is)
+
+    def test_dataloader(self) -> DataLoader:
+        """Return the same as `val_dataloader`."""
+        return self.val_dataloader()
+
+    def _choose_held_out(self, root: str) -> set[Path | None]:
+        """The `.beats` files whose recordings validate. A piece's stems go with it."""
+        if not self.recordings:
+            raise SonoformError(
+                f"{root}: no audio file with a .beats file beside it, so nothing can validate"
+            )
+        every = list(dict.fromkeys(beats for _, beats in self.recordings))
+        chosen = set(every[::HOLD_OUT_EVERY])
+        if self.held_out:
+            chosen = {beats for path, beats in self.recordings if matches(path, self.held_out)}
+        if not chosen:
+            raise SonoformError(f"{root}: no recording matches data.held_out")
+        if len(chosen) == len(every) and not self.composed and not (self.midi and self.takes):
+            raise SonoformError(f"{root}: every recording is held out, so there is no music to train on")
+        return chosen
+
+    def _read(self, recording: corpus.Annotated) -> Piece:
+        return corpus.read_recording(recording, trust_bars=not matches(recording.path, self.doubtful_bars))
+
+    def _read_validation(self) -> list[Piece]:
+        pieces = []
+        for recording in self.recordings:
+            is_full_mix = recording.path.with_suffix(".beats") == recording.beats
+            if recording.beats in self.held_out_beats and is_full_mix:
+                pieces.append(self._read(recording))
+        noises = corpus.read_clips([path for path in self.noises if matches(path, self.held_out)])
+        return pieces + [Piece(kind, _joined(clips), None, NO_BEATS) for kind, clips in noises.items()]
+
+    def _read_training(self) -> Mixer:
+        recordings = [self._read(each) for each in self.recordings if each.beats not in self.held_out_beats]
+        renderings = corpus.render_pieces(self.midi, self.takes, self.composed, self.fonts)
+        if not recordings and not renderings:
+            raise SonoformError("there is no music to train on: no MIDI file keeps to its own bars")
+        voices = read_sounds(self.voices) if self.voices else []
+        noises = corpus.read_clips([path for path in self.noises if not matches(path, self.held_out)])
+        return Mixer(
+            recordings, renderings, voices, [*noises.values()], self.recording_share, self.noise_share
+        )
+
+
+def _as_it_is(piece: Piece) -> Piece:
+    return piece
+
+
+def _joined(clips: Sequence[Sound]) -> Sound:
+    pitch = torch.cat([clip.pitch[:-1] for clip in clips] + [clips[-1].pitch[-1:]])
+    mel = torch.cat([clip.mel[: (len(clip.pitch) - 1) * PITCH_STEP] for clip in clips] + [clips[-1].mel[-1:]])
+    return Sound(mel, pitch)

@@ -1,0 +1,226 @@
+"""Training examples: pieces at another tempo and pitch, remixed, with a singer, reverb and noise.
+
+All of it is done on spectrograms, which costs a small part of what audio would.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from sonoform.datamodules.beats.annotations import NO_BEATS, Beats
+from sonoform.datamodules.beats.corpus import Piece
+from sonoform.datamodules.beats.sounds import PITCHED_BANDS, Sound, as_sound
+from sonoform.sections.beat_network import FRAME_RATE
+from sonoform.sections.spectra import MEL_BANDS, MEL_FLOOR, MEL_HOP, PITCH_HOP, PITCHES, RATE
+
+SECONDS = 20
+FRAMES = SECONDS * FRAME_RATE
+PITCH_STEP = PITCH_HOP // MEL_HOP  # mel frames in a pitch frame
+OVERHANG = 2 * FRAME_RATE  # frames by which an example may start before its piece, or end after it
+TEMPO_RANGE = (58, 220)  # beats a minute, beyond which no piece is stretched
+RECORDING_SPREAD = 0.17  # of the tempo's natural log. Recordings are few, so they are stretched further.
+RENDERING_SPREAD = 0.07
+EQUALISER_POINTS = 8
+ECHO_DOUBLINGS = 5  # a reverb tail lasts 2 ** this many frames
+
+
+class Example(NamedTuple):
+    """`SECONDS` of sound, as in `Spectra`, with what is known of it."""
+
+    mel: Tensor  # (FRAMES, MEL_BANDS)
+    pitch: Tensor  # (FRAMES / PITCH_STEP, PITCHES)
+    beats: Beats  # with those before and after the example, so that its first and last bars are whole
+    no_pulse: np.ndarray  # (FRAMES,) where there is known to be none
+
+
+@dataclass
+class Mixer:
+    """Draws examples.
+
+    Attributes:
+        recordings: Real music.
+        renderings: Rendered music.
+        voices: Unaccompanied singing.
+        noises: Clips with no pulse, a list for each kind.
+        recording_share: Of the examples of music, if there are renderings too.
+        noise_share: Of all examples.
+    """
+
+    recordings: Sequence[Piece]
+    renderings: Sequence[Piece]
+    voices: Sequence[Sound]
+    noises: Sequence[Sequence[Sound]]
+    recording_share: float
+    noise_share: float
+
+    def __call__(self, rng: np.random.Generator) -> Example:
+        """Make one example, with `rng` for every choice."""
+        if self.noises and rng.random() < self.noise_share:
+            sound = self._scene(rng)
+            beats = NO_BEATS
+            no_pulse = np.ones(FRAMES, bool)
+        else:
+            sound, beats, no_pulse = self._music(rng)
+        mel = _produce(sound.mel, rng)
+        return Example(mel.add_(MEL_FLOOR).log_(), sound.pitch.sqrt(), beats, no_pulse)
+
+    def _music(self, rng: np.random.Generator) -> tuple[Sound, Beats, np.ndarray]:
+        is_recording = not self.renderings or (self.recordings and rng.random() < self.recording_share)
+        if is_recording:
+            piece = self.recordings[_draw([len(piece.sound.mel) for piece in self.recordings], rng)]
+        else:
+            piece = self.renderings[rng.integers(len(self.renderings))]
+        frames = _time_map(piece, RECORDING_SPREAD if is_recording else RENDERING_SPREAD, rng)
+        sound = _equalised(_resampled(piece.sound, frames), 0, 4, rng)
+        if piece.drums and rng.random() < 0.9:
+            drums = _resampled(piece.drums, frames)
+            _add(sound, _equalised(drums, rng.uniform(-13, 3), 4, rng))
+        if self.voices and rng.random() < (0.3 if is_recording else 0.6):
+            _add(sound, _equalised(_in_turn(self.voices, 3, rng), rng.uniform(-9, 3), 3, rng))
+        if self.noises and rng.random() < 0.25:  # so that noise alone does not mean that there is no pulse
+            _add(sound, _equalised(self._noise(rng), rng.uniform(-15, 1), 4, rng))
+
+        # Frames are extrapolated, so that beats outside the example keep their spacing.
+        speed = (frames[-1] - frames[0]) / (FRAMES - 1)
+        known = np.concatenate([[frames[0] - speed * FRAMES], frames, [frames[-1] + speed * FRAMES]])
+        places = np.concatenate([[-FRAMES], np.arange(FRAMES), [2 * FRAMES - 1]])
+        times = np.interp(piece.beats.times * FRAME_RATE, known, places, np.nan, np.nan) / FRAME_RATE
+        no_pulse = (frames < 0) | (frames >= len(piece.sound.mel)) | (len(times) == 0)
+        is_heard = np.isfinite(times)
+        if self.noises and rng.random() < self.noise_share:
+            gap = self._interrupt(sound, rng)
+            no_pulse[gap] = True
+        return sound, Beats(times[is_heard], piece.beats.positions[is_heard]), no_pulse
+
+    def _scene(self, rng: np.random.Generator) -> Sound:
+        """Clips of one kind in a row, at times over those of another."""
+        kinds = [*self.noises, self.voices] if self.voices else self.noises
+        counts = [len(clips) ** 3 for clips in kinds]
+        longest_pause = rng.choice([0, 0, 2])
+        sound = _equalised(_in_turn(kinds[_draw(counts, rng)], longest_pause, rng), 0, 4, rng)
+        if rng.random() < 0.4:
+            _add(sound, _equalised(self._noise(rng), rng.uniform(-20, 0), 4, rng))
+        return sound
+
+    def _noise(self, rng: np.random.Generator) -> Sound:
+        return _in_turn(self.noises[rng.integers(len(self.noises))], 0, rng)
+
+    def _interrupt(self, sound: Sound, rng: np.random.Generator) -> slice:
+        """Put a scene in place of the start or the end of `sound`, and return its frames."""
+        cut = rng.integers(FRAMES // 5, FRAMES * 4 // 5) // PITCH_STEP
+        start, end = (0, cut) if rng.random() < 0.5 else (cut, len(sound.pitch))
+        frames = slice(start * PITCH_STEP, end * PITCH_STEP)
+        scene = self._scene(rng)
+        gain = _power_ratio(rng.uniform(-25, 0))
+        sound.mel[frames] = gain * scene.mel[frames]
+        sound.pitch[start:end] = gain * scene.pitch[start:end]
+        return frames
+
+
+def _draw(sizes: Sequence[int], rng: np.random.Generator) -> int:
+    """An index, with chances that go as the square roots of `sizes`."""
+    chances = np.sqrt(sizes)
+    return int(rng.choice(len(sizes), p=chances / chances.sum()))
+
+
+def _power_ratio(decibels: float) -> float:
+    return 10 ** (decibels / 10)
+
+
+def _time_map(piece: Piece, spread: float, rng: np.random.Generator) -> np.ndarray:
+    """(FRAMES,) the piece's frame at each of the example's: at another tempo, which may drift."""
+    speed = np.exp(rng.normal(0, spread))
+    if len(piece.beats.times) > 1:
+        speed = np.clip(speed * piece.beats.bpm, *TEMPO_RANGE) / piece.beats.bpm
+    drift = rng.normal(0, rng.choice([0, 0, 0.015, 0.04]), 6)
+    speeds = speed * np.exp(np.interp(np.arange(FRAMES), np.linspace(0, FRAMES, len(drift)), drift))
+    frames = np.cumsum(speeds)
+    spare = max(len(piece.sound.mel) - frames[-1], 0)
+    return frames + rng.uniform(-OVERHANG, spare + OVERHANG)
+
+
+def _rows(values: Tensor, rows: np.ndarray) -> Tensor:
+    """Interpolate between rows, into float32. Beyond either end is silence."""
+    below = np.floor(rows).astype(int)
+    lower = values.index_select(0, torch.from_numpy(below.clip(0, len(values) - 1))).float()
+    upper = values.index_select(0, torch.from_numpy((below + 1).clip(0, len(values) - 1))).float()
+    result = lower.lerp_(upper, torch.from_numpy(rows - below).float()[:, None])
+    result[: np.searchsorted(rows, 0)] = 0
+    result[np.searchsorted(rows, len(values)) :] = 0
+    return result
+
+
+def _resampled(sound: Sound, frames: np.ndarray) -> Sound:
+    return Sound(_rows(sound.mel, frames), _rows(sound.pitch, frames[::PITCH_STEP] / PITCH_STEP))
+
+
+def _in_turn(clips: Sequence[Sound], longest_pause: float, rng: np.random.Generator) -> Sound:
+    """Random clips one after another, with pauses of up to so many seconds."""
+    sound = Sound(torch.zeros(FRAMES, MEL_BANDS), torch.zeros(FRAMES // PITCH_STEP, PITCHES))
+    start = 0
+    while start < len(sound.pitch):
+        clip = clips[rng.integers(len(clips))]
+        skipped = rng.integers(len(clip.pitch) // 4 + 1)
+        pitch = clip.pitch[skipped:][: len(sound.pitch) - start]
+        mel = clip.mel[skipped * PITCH_STEP :][: len(pitch) * PITCH_STEP]
+        sound.pitch[start:][: len(pitch)] = pitch
+        sound.mel[start * PITCH_STEP :][: len(mel)] = mel
+        start += len(pitch) + int(rng.uniform(0, longest_pause) * RATE / PITCH_HOP)
+    return sound
+
+
+def _curve(decibels: float, rng: np.random.Generator) -> Tensor:
+    """(MEL_BANDS,) random factors on power, of about this standard deviation, finest in the bass."""
+    knots = np.geomspace(2, MEL_BANDS + 1, EQUALISER_POINTS) - 2
+    curve = np.interp(np.arange(MEL_BANDS), knots, rng.normal(0, decibels, EQUALISER_POINTS))
+    return torch.from_numpy(10 ** (curve / 10)).float()
+
+
+def _equalised(sound: Sound, level: float, decibels: float, rng: np.random.Generator) -> Sound:
+    """Change `sound` in place: its level by `level` dB, and its colour by about `decibels`."""
+    curve = _power_ratio(level) * _curve(decibels, rng)
+    sound.mel.mul_(curve)
+    sound.pitch.mul_(curve[PITCHED_BANDS].log().mean().exp())
+    return sound
+
+
+def _add(sound: Sound, other: Sound) -> None:
+    sound.mel.add_(other.mel)
+    sound.pitch.add_(other.pitch)
+
+
+@cache
+def _white_noise() -> Tensor:
+    """(3 * FRAMES, MEL_BANDS) with a mean of 1 in each band: how the power of any noise flickers."""
+    mel = as_sound(np.random.default_rng(0).standard_normal(3 * SECONDS * RATE, np.float32)).mel.float()
+    return mel / mel.mean(0)
+
+
+def _produce(mel: Tensor, rng: np.random.Generator) -> Tensor:
+    """Make a mix as dense as a record's, with reverb, noise and compression, and shift its pitch."""
+    colour = mel.mean(0) + MEL_FLOOR
+    diffuse = (colour * _curve(5, rng) * _power_ratio(rng.uniform(-32, 2))).expand_as(mel)
+    if rng.random() < 0.65:
+        decay = rng.uniform(0.7, 0.93)  # of power, from frame to frame
+        tail = torch.zeros_like(mel)
+        tail[1:] = mel[:-1]
+        for lag in 2 ** np.arange(ECHO_DOUBLINGS):
+            tail[lag:] += decay**lag * tail[:-lag]
+        diffuse = tail.mul_((1 - decay) * _power_ratio(rng.uniform(-14, 4)) * _curve(3, rng)).add_(diffuse)
+    mel.addcmul_(diffuse, _white_noise()[rng.integers(2 * FRAMES) :][:FRAMES])
+
+    if rng.random() < 0.5:
+        levels = (mel @ colour.rsqrt()).numpy()
+        attack = rng.integers(2, 10)
+        envelope = np.convolve(levels / levels.mean(), np.ones(attack) / attack)[:FRAMES]
+        mel *= torch.from_numpy((envelope + 0.1) ** -rng.uniform(0.2, 0.8)).float()[:, None]
+
+    bands = np.rint(np.arange(MEL_BANDS) * np.exp(rng.normal(0, 0.08))).astype(int).clip(0, MEL_BANDS - 1)
+    mel = mel.gather(1, torch.from_numpy(bands).expand_as(mel))
+    # An example may be a quiet passage of its song.
+    return mel.mul_(_power_ratio(3 - rng.exponential(5)) / (float(mel.mean()) + MEL_FLOOR))

@@ -1,0 +1,145 @@
+"""Training and scoring the beat tracker: `sonoform train-beats`."""
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+from torchmetrics import MeanMetric
+
+from sonoform.choices import Choice
+from sonoform.datamodules.beats.corpus import Piece
+from sonoform.datamodules.beats.targets import IGNORED, Batch
+from sonoform.lightning_modules.base import SCORE, TaskModule
+from sonoform.lightning_modules.muon import Muon
+from sonoform.lightning_modules.optimizers import DEFAULT_SCHEDULE, Interval, Optimization, Trapezoid
+from sonoform.lightning_modules.runner.report import Evaluation, Report
+from sonoform.sections.beat_network import FRAME_RATE, BeatNetwork
+from sonoform.sections.beat_scores import beat_scores
+from sonoform.sections.grid import Grid
+from sonoform.sections.spectra import MEL_FLOOR
+from sonoform.sections.tracker import TASK, BeatTracker
+from sonoform.weights import save_model
+
+LOSS_WEIGHTS = {"beats": 4.0, "downbeats": 2.0, "tempo": 0.25, "places": 0.5}
+PLACE_SMOOTHING = 0.03
+FALL_SHARE = 1 / 6
+MEASURES = ("beat_f", "beat_amlt", "downbeat_f", "invented")
+
+
+class LateFall(Trapezoid):
+    """A linear rise, a plateau, and a linear fall over the last `FALL_SHARE` of the run."""
+
+    def share(self, rise: float, progress: float) -> float:
+        """Return the share of the peak rate."""
+        return min(rise, (1 - progress) / FALL_SHARE)
+
+
+class BeatModule(TaskModule):
+    """Trains a `BeatNetwork`. Its half that counts bars is given the annotated beats.
+
+    Args:
+        width: The network's channels.
+        optimizer: By default Muon.
+        learning_rate: By default the optimiser's own.
+        weight_decay: Likewise.
+        lr_scheduler: By default `LateFall`, with Muon.
+        lr_interval: Whether the scheduler steps after each step or each epoch.
+    """
+
+    task = TASK
+    from_data = ()
+
+    def __init__(
+        self,
+        width: int = 64,
+        optimizer: Choice | None = None,
+        learning_rate: float | None = None,
+        weight_decay: float | None = None,
+        lr_scheduler: Choice | None = DEFAULT_SCHEDULE,
+        lr_interval: Interval | None = None,
+    ) -> None:
+        super().__init__()
+        self.save_hyperparameters(logger=False)
+        self.network = BeatNetwork(width)
+        usual = partial(Muon, lr=4e-3, weight_decay=0.08)
+        self.optimization = Optimization(
+            usual, LateFall, optimizer, learning_rate, weight_decay, lr_scheduler, lr_interval
+        )
+        self.resolve(**self.optimization.resolved)
+        self.score = MeanMetric()
+
+    def losses(self, batch: Batch) -> dict[str, Tensor]:
+        """Return the losses of a `batch`, by their names in `LOSS_WEIGHTS`."""
+        scores = self.network(batch.mel)
+        logits = torch.stack([scores.beats, scores.downbeats], 1)
+        errors = functional.binary_cross_entropy_with_logits(logits, batch.peaks, reduction="none")
+        beats, downbeats = (errors * batch.known).mean((0, 2))
+        tempo = -(batch.tempi * scores.tempi.log_softmax(2)).sum(2).mean()
+
+        places = self.network.places(scores.states, batch.pitch, batch.beats, batch.beat_count)
+        place_errors = functional.cross_entropy(
+            places.flatten(0, 1), batch.places.flatten(), reduction="sum", label_smoothing=PLACE_SMOOTHING
+        )
+        known_places = (batch.places != IGNORED).sum().clamp(min=1)
+        return {"beats": beats, "downbeats": downbeats, "tempo": tempo, "places": place_errors / known_places}
+
+    def training_step(self, batch: Batch) -> Tensor:
+        """Return the weighted loss of a `batch`."""
+        losses = self.losses(batch)
+        self.log_dict({f"train/{name}": loss for name, loss in losses.items()})
+        return torch.stack([LOSS_WEIGHTS[name] * loss for name, loss in losses.items()]).sum()
+
+    def validation_step(self, piece: Piece) -> None:
+        """Track a whole `piece`. The score is the mean of the recordings' beat and downbeat F-measures."""
+        found = score_piece(piece, self.predict_step(piece))
+        for measure in ("beat_f", "downbeat_f"):
+            if measure in found:
+                self.score.update(found[measure])
+        self.log(SCORE, self.score, prog_bar=True, batch_size=1)
+
+    test_step = validation_step
+
+    def predict_step(self, piece: Piece) -> Grid:
+        """Return the beats and bars of a `piece`, in full precision as users get them."""
+        mel = (piece.sound.mel.float() + MEL_FLOOR).log()
+        pitch = piece.sound.pitch.float().sqrt()
+        with torch.autocast(self.device.type, enabled=False):
+            return BeatTracker(self.network)(mel.cpu().numpy(), pitch.cpu().numpy())
+
+    def export(self, path: Path, datamodule: Any) -> None:
+        """Write the model file `path`. It needs nothing from the `datamodule`."""
+        save_model(path, TASK, self.network.state_dict(), {"width": self.network.width})
+
+
+def score_piece(piece: Piece, grid: Grid) -> dict[str, float]:
+    """Score the `grid` that was found in a `piece`.
+
+    Returns:
+        Those of `MEASURES` that apply. "invented" is the share of a piece with no pulse that got beats.
+    """
+    if not len(piece.beats.times):
+        return {"invented": float(grid.intervals.sum() * FRAME_RATE / len(piece.sound.mel))}
+    scores = {f"beat_{name}": value for name, value in beat_scores(piece.beats.times, grid.times).items()}
+    if len(piece.beats.downbeats):
+        scores["downbeat_f"] = beat_scores(piece.beats.downbeats, grid.downbeats)["f"]
+    return scores
+
+
+class BeatEvaluation(Evaluation):
+    """Scores the held-out recordings and noises."""
+
+    def evaluate(self, module: BeatModule, datamodule: Any) -> Report:
+        """Report the mean of each measure, and a row for each piece."""
+        pieces = datamodule.validation
+        scores = [score_piece(piece, module.predict_step(piece)) for piece in pieces]
+        means = {}
+        for measure in MEASURES:
+            if values := [each[measure] for each in scores if measure in each]:
+                means[measure] = float(np.mean(values))
+        rows = [{"piece": piece.name} | each for piece, each in zip(pieces, scores, strict=True)]
+        note = "These are the validation pieces: there is no test set."
+        return Report(means, {"scores": [dict(means)], "pieces": rows}, notes=[note])

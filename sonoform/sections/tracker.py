@@ -1,0 +1,214 @@
+"""From a recording's spectrograms to its beats and bars."""
+
+import math
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from sonoform.inference.bars import (
+    DEFAULT_COSTS,
+    DOWNBEATS,
+    BarCosts,
+    Pulse,
+    bar_chain,
+    decode_beats,
+    tempo_changes,
+)
+from sonoform.inference.semimarkov import posteriors, viterbi
+from sonoform.sections.beat_network import FRAME_RATE, STRIDE, TEMPI, TEMPO_HOP, BeatNetwork
+from sonoform.sections.grid import NO_GRID, Grid
+from sonoform.sections.spectra import Spectra
+from sonoform.weights import load_model, load_tensors, model_path
+
+TASK = "beats"
+CHUNK = 15_000  # frames that are heard at a time
+CONTEXT = 400  # frames on either side of them, which is as far as the network reaches
+INTERVALS = np.arange(13, 58)  # frames from one beat to the next: 231 to 53 beats a minute
+HINT_RANGE = 1.3  # the factor by which the tempo may differ from a hint, short of three against two
+PEAK_REACH = 2  # frames around a beat, whose activations place it between two frames
+TEMPO_REACH = 120  # seconds on either side, over which the tempo is pooled
+PULSE_REACH = 60  # the same for whether there is a pulse
+SURE_OF_PULSE = 0.01  # the most probability that "no pulse" then has
+AMID_MUSIC = 0.3  # the share of that time with a sure pulse, from which a passage counts as part of a piece
+TINY = 1e-4
+
+
+@dataclass(frozen=True)
+class Weights:
+    """How much each kind of evidence counts."""
+
+    beat_bias: float = 2.1  # added to a beat's logit: about the log odds against any one frame being a beat
+    beat_floor: float = -3.3  # the lowest that the logit counts as, so that a run can cross a rest
+    stiffness: float = 80.0  # see `tempo_changes`
+    jump: float = 25.0
+    start: float = 25.0  # the cost of each run of beats
+    tempo: float = 1.2  # each second's log probability of the tempo
+    whole_song: float = 0.95  # the share of that probability that is the mean over the minutes around
+    pulse: float = 1.0  # each second's log odds of there being a pulse
+    pulse_bias: float = -1.0  # added to those odds, which are about even in steady noise
+    inertia: float = 3.5  # added to those odds amid music with a pulse, which tends to go on
+    least_activation: float = 0.42  # a run whose beats are fainter than this on average is dropped
+    places: float = 0.15  # a beat's log probability of its place in the bar
+    bars: BarCosts = DEFAULT_COSTS
+
+
+DEFAULT_WEIGHTS = Weights()
+
+
+class Heard(NamedTuple):
+    """What the network says of a whole recording."""
+
+    beats: np.ndarray  # (frames,) logits
+    tempi: np.ndarray  # (ceil(frames / TEMPO_HOP), len(TEMPI) + 1) probabilities
+    states: torch.Tensor  # (1, steps, width)
+
+
+@dataclass
+class BeatTracker:
+    """A trained network with its decoder."""
+
+    network: BeatNetwork
+    weights: Weights = DEFAULT_WEIGHTS
+
+    @classmethod
+    def load(cls, model: str | Path | None = None) -> "BeatTracker":
+        """Read a `model` file or run folder, or with None the shipped tracker."""
+        path = model_path(model, TASK)
+        tensors, about = load_model(path, TASK)
+        network = BeatNetwork(about["width"])
+        load_tensors(network, tensors, path)
+        return cls(network.eval())
+
+    def __call__(self, mel: np.ndarray, pitch: np.ndarray, bpm: float | None = None) -> Grid:
+        """Track a recording.
+
+        Args:
+            mel: (frames, MEL_BANDS) as in `Spectra`.
+            pitch: (pitch frames, PITCHES) likewise.
+            bpm: About the tempo, in beats a minute, if it is known. It settles half or double time.
+
+        Returns:
+            The beats and bars. Where there is no steady pulse there are none.
+        """
+        return self.decode(self.listen(mel), pitch, bpm)
+
+    @torch.inference_mode()
+    def listen(self, mel: np.ndarray) -> Heard:
+        """Run the network over the frames of (frames, MEL_BANDS) `mel`, a chunk at a time."""
+        device = self.network.bands.device
+        frames = math.ceil(len(mel) / TEMPO_HOP) * TEMPO_HOP
+        beats = []
+        tempi = []
+        states = []
+        for start in range(0, frames, CHUNK):
+            first = max(start - CONTEXT, 0)
+            last = min(start + CHUNK + CONTEXT, frames)
+            chunk = mel.take(np.arange(first, last), axis=0, mode="clip")
+            scores = self.network(torch.from_numpy(chunk).to(device)[None])
+            skipped = start - first
+            beats.append(scores.beats[0, skipped:][:CHUNK])
+            tempi.append(scores.tempi[0, skipped // TEMPO_HOP :][: CHUNK // TEMPO_HOP])
+            states.append(scores.states[0, skipped // STRIDE :][: CHUNK // STRIDE])
+        return Heard(
+            torch.cat(beats)[: len(mel)].cpu().numpy(),
+            torch.cat(tempi).softmax(1).cpu().numpy(),
+            torch.cat(states)[None],
+        )
+
+    def decode(self, heard: Heard, pitch: np.ndarray, bpm: float | None = None) -> Grid:
+        """Find the grid in what `listen` has `heard`. `pitch` and `bpm` are as in a call."""
+        weights = self.weights
+        pulse = Pulse(
+            beats=np.logaddexp(heard.beats, weights.beat_floor) + weights.beat_bias,
+            intervals=_interval_scores(heard.tempi, weights, bpm),
+            changes=tempo_changes(INTERVALS, weights.stiffness, weights.jump),
+            start=-weights.start,
+            shortest=INTERVALS[0],
+            hop=TEMPO_HOP,
+        )
+        activations = np.exp(-np.logaddexp(0, -heard.beats))
+        clear = [run for run in decode_beats(pulse) if _clarity(activations[run]) >= weights.least_activation]
+        runs = [NO_GRID]
+        for number, frames in enumerate(clear):
+            times = _peak_times(frames, activations).round(3)
+            runs.append(Grid(times, np.full(len(times), number), *self._find_downbeats(times, heard, pitch)))
+        return Grid._make(np.concatenate(column) for column in zip(*runs, strict=True))
+
+    @torch.inference_mode()
+    def _find_downbeats(
+        self, times: np.ndarray, heard: Heard, pitch: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Which beats of a run are downbeats on the best path, and the posterior probability of each."""
+        device = heard.states.device
+        edges = torch.tensor(np.append(times, 2 * times[-1] - times[-2]), dtype=torch.float32, device=device)
+        counts = torch.tensor([len(times)], device=device)
+        logits = self.network.places(
+            heard.states, torch.from_numpy(pitch).to(device)[None], edges[None], counts
+        )
+        scores = self.weights.places * np.log(logits[0].softmax(1).cpu().numpy() + TINY)
+        chain = bar_chain(self.weights.bars)
+        places = [beat.cluster for beat in viterbi(chain, scores)]
+        return DOWNBEATS[places], posteriors(chain, scores)[:, DOWNBEATS].sum(1).clip(0, 1)
+
+
+@cache
+def _shipped_tracker() -> BeatTracker:
+    return BeatTracker.load()
+
+
+def track_beats(spectra: Spectra, bpm: float | None = None) -> Grid:
+    """Find a recording's beats and bars with the shipped tracker.
+
+    Args:
+        spectra: The recording's.
+        bpm: About its tempo, in beats a minute, if that is known. It settles half or double time.
+    """
+    return NO_GRID if spectra.silent else _shipped_tracker()(spectra.mel, spectra.pitch, bpm)
+
+
+def _interval_scores(tempi: np.ndarray, weights: Weights, bpm: float | None) -> np.ndarray:
+    """(rows of `tempi`, len(INTERVALS)): the log score of each interval, against there being no pulse."""
+    no_pulse = tempi[:, -1:]
+    pulse_odds = np.log((1 - no_pulse + TINY) / (no_pulse + TINY)) + weights.pulse_bias
+    share_around = _running_mean(no_pulse < SURE_OF_PULSE, PULSE_REACH)
+    pulse_odds += weights.inertia * np.minimum(share_around / AMID_MUSIC, 1)
+    rates = 60 * FRAME_RATE / INTERVALS
+    if bpm:
+        tempo_scores = np.where(abs(np.log(rates / bpm)) < math.log(HINT_RANGE), 0.0, -np.inf)
+    else:
+        # A listener keeps to one metrical level, even through a passage in half time.
+        around = _running_mean(tempi[:, :-1], TEMPO_REACH)
+        chances = weights.whole_song * _shares(around) + (1 - weights.whole_song) * _shares(tempi[:, :-1])
+        interpolation = np.array([np.interp(np.log(rates), np.log(TEMPI), row) for row in np.eye(len(TEMPI))])
+        tempo_scores = np.log(chances @ interpolation + TINY)
+        tempo_scores -= tempo_scores.max(1, keepdims=True)
+    return (weights.tempo * tempo_scores + weights.pulse * pulse_odds) * INTERVALS / FRAME_RATE
+
+
+def _running_mean(rows: np.ndarray, seconds: int) -> np.ndarray:
+    """The mean of the rows, one every `TEMPO_HOP` frames, within so many seconds of each."""
+    reach = seconds * FRAME_RATE // TEMPO_HOP
+    totals = np.cumsum(np.pad(rows, ((1, 0), (0, 0))), axis=0, dtype=float)
+    starts = np.maximum(np.arange(len(rows)) - reach, 0)
+    ends = np.minimum(np.arange(len(rows)) + reach + 1, len(rows))
+    return (totals[ends] - totals[starts]) / (ends - starts)[:, None]
+
+
+def _shares(rows: np.ndarray) -> np.ndarray:
+    return rows / (rows.sum(1, keepdims=True) + 1e-12)
+
+
+def _clarity(activations: np.ndarray) -> float:
+    """The mean activation of every other beat of a run, so that a hint of double time does not halve it."""
+    return max(activations[::2].mean(), activations[1::2].mean())
+
+
+def _peak_times(frames: np.ndarray, activations: np.ndarray) -> np.ndarray:
+    """The seconds of beats, each at the centre of the activation around its frame."""
+    around = (frames[:, None] + np.arange(-PEAK_REACH, PEAK_REACH + 1)).clip(0, len(activations) - 1)
+    masses = activations[around] + TINY
+    return (masses * around).sum(1) / masses.sum(1) / FRAME_RATE
