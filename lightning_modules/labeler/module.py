@@ -93,6 +93,7 @@ class LabelerModule(TaskModule):
         self.progress_weight = progress_weight
 
         self.inherited_songs: list[str] = []
+        self.follows_bars = True
         if init_from is None:
             usual = FormLabeler if front_end == "form" else MelLabeler
             self._build_network(as_recipe(network, usual, NETWORKS))
@@ -218,6 +219,8 @@ class LabelerModule(TaskModule):
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         """Recall those songs, so that scoring on them is still a leak."""
         self.inherited_songs = checkpoint.get("inherited_songs", self.inherited_songs)
+        # Checkpoints of format 1, which record a seed, keep the scores that they had off the bar grid.
+        self.follows_bars = "seed" not in checkpoint.get("split", {})
 
     def as_model(self, songs: Sequence[Song]) -> SectionModel:
         """Return the network with priors that are counted in `songs`: all that analysis needs."""
@@ -233,6 +236,7 @@ class LabelerModule(TaskModule):
             inputs=self.inputs,
             prior=fit_prior(forms, len(self.labels)),
             trained_on=sorted({*self.inherited_songs, *(song.identity for song in songs)}),
+            follows_bars=self.follows_bars,
         )
 
     def export(self, path: Path, datamodule: SongData) -> None:
