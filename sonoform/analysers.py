@@ -101,7 +101,7 @@ class Analyser:
         """
         model = self.load()
         gaps: list[Gap] = []
-        hints = {"bpm": self.bpm} if self.bpm else {}
+        hints: dict[str, float] = {"bpm": self.bpm} if self.bpm else {}
         with one_thread():
             result = model(stream(model.rate, gaps), **hints)
         return replace(result, gaps=tuple(gaps))

@@ -110,7 +110,7 @@ def improvise(seconds: float, rng: np.random.Generator) -> Score:
 
 
 def _one_of(options: Sequence[Option], rng: np.random.Generator) -> Option:
-    return options[rng.integers(len(options))]
+    return options[int(rng.integers(len(options)))]
 
 
 def _strokes(pattern: str, bar: int, rng: np.random.Generator) -> np.ndarray:
@@ -183,7 +183,7 @@ def _drums(groove: styles.Groove, phrase: Phrase, rng: np.random.Generator) -> l
         fill = np.arange(end - _one_of((4, 4, 6, 8, phrase.bar), rng), end, _one_of((1, 1, 2), rng))
         drums = np.sort(rng.integers(len(FILL_DRUMS), size=len(fill)))
         notes = [note for note in notes if note.start < fill[0]]
-        for stroke, drum in zip(fill, drums, strict=True):
+        for stroke, drum in zip(fill.tolist(), drums, strict=True):
             if rng.random() < 0.85:
                 notes.append(Note(stroke, 1, FILL_DRUMS[drum], _accent(stroke, rng) + 10))
     if rng.random() < 0.7:
@@ -229,7 +229,7 @@ def _chords(playing: str, phrase: Phrase, rng: np.random.Generator) -> list[Note
     held = 1 if playing == "pad" else _one_of((0.5, 1, 1, 1), rng)
     backbeat_accent = _one_of((0, 0, 15), rng)
     notes = []
-    for stroke, length in zip(strokes, _lengths(strokes, phrase), strict=True):
+    for stroke, length in zip(strokes.tolist(), _lengths(strokes, phrase), strict=True):
         pitches = _voicing(phrase.chords[stroke]) + octave
         if playing == "strum" and stroke % SIXTEENTHS and rng.random() < 0.7:
             pitches = pitches[:0:-1]  # an upstroke, which misses the lowest string

@@ -104,7 +104,7 @@ def read_clips(paths: Sequence[Path]) -> dict[str, list[Sound]]:
     folders = defaultdict(list)
     for path in paths:
         folders[path.parent].append(path)
-    clips = defaultdict(list)
+    clips: dict[str, list[Sound]] = defaultdict(list)
     for folder, files in tqdm(folders.items(), "Clips", unit="folder", delay=2, mininterval=1):
         count = min(len(files), math.ceil(CLIPS_PER_ROOT * math.sqrt(len(files))))
         clips[folder.name] += read_sounds([files[len(files) * n // count] for n in range(count)])

@@ -74,7 +74,7 @@ class Mixer:
         if is_recording:
             piece = self.recordings[_draw([len(piece.sound.mel) for piece in self.recordings], rng)]
         else:
-            piece = self.renderings[rng.integers(len(self.renderings))]
+            piece = self.renderings[int(rng.integers(len(self.renderings)))]
         frames = _time_map(piece, RECORDING_SPREAD if is_recording else RENDERING_SPREAD, rng)
         sound = _equalised(_resampled(piece.sound, frames), 0, 4, rng)
         if piece.drums and rng.random() < 0.9:
@@ -108,7 +108,7 @@ class Mixer:
         return sound
 
     def _noise(self, rng: np.random.Generator) -> Sound:
-        return _in_turn(self.noises[rng.integers(len(self.noises))], 0, rng)
+        return _in_turn(self.noises[int(rng.integers(len(self.noises)))], 0, rng)
 
     def _interrupt(self, sound: Sound, rng: np.random.Generator) -> slice:
         """Put a scene in place of the start or the end of `sound`, and return its frames."""
@@ -164,7 +164,7 @@ def _in_turn(clips: Sequence[Sound], longest_pause: float, rng: np.random.Genera
     sound = Sound(torch.zeros(FRAMES, MEL_BANDS), torch.zeros(FRAMES // PITCH_STEP, PITCHES))
     start = 0
     while start < len(sound.pitch):
-        clip = clips[rng.integers(len(clips))]
+        clip = clips[int(rng.integers(len(clips)))]
         skipped = rng.integers(len(clip.pitch) // 4 + 1)
         pitch = clip.pitch[skipped:][: len(sound.pitch) - start]
         mel = clip.mel[skipped * PITCH_STEP :][: len(pitch) * PITCH_STEP]
