@@ -1,11 +1,14 @@
 """Starting a network from another model's weights, for any task. No tensor is dropped in silence."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
+from sonoform.choices import Choice, Recipe, as_recipe, path_of
+from sonoform.classes import Spec, check_trust
 from sonoform.errors import SonoformError
 from sonoform.sections.labels import plain
 from sonoform.weights import load_tensors
@@ -77,3 +80,63 @@ def inherit(
                     new[place] = old[old_places[plain(label)]]
         tensors[name] = new.movedim(0, axis)
     load_tensors(network, tensors, f"model.init_from={source}")
+
+
+def inherited_recipe(
+    choice: Choice | None, theirs: Spec, ours: Mapping[str, Any], trust: Sequence[str], source: object
+) -> Recipe:
+    """Return the network of another model, with whatever settings the user has changed.
+
+    Args:
+        choice: The user's `model.network`, or None. To name a class is to trust it.
+        theirs: The other model's network.
+        ours: Our own networks for this task, by their short names.
+        trust: Other class paths that the user has named.
+        source: The other model's name, for messages.
+
+    Raises:
+        SonoformError: If the user chose another class, or has not named the one that the model needs.
+    """
+    trusted = {*trust, *map(path_of, ours.values())}
+    named = choice.get("class_path") if isinstance(choice, dict) else choice
+    if named:
+        class_path = as_recipe(named, names=ours).class_path
+        check_same_settings({"class_path": class_path}, theirs, source)
+        trusted.add(class_path)
+    check_trust(theirs, trusted, source)
+    given = as_recipe(choice, theirs["class_path"], ours)
+    return replace(given, init_args=theirs["init_args"] | given.init_args)
+
+
+class Donor(NamedTuple):
+    """A model to start from."""
+
+    name: object  # for messages
+    tensors: dict[str, Tensor]
+    labels: Sequence[str]
+    network: Spec
+
+
+def inherit_by_label(
+    network: nn.Module, recipe: Recipe, inputs: int, labels: Sequence[str], donor: Donor
+) -> None:
+    """Give a network of any design every weight of `donor`. Its outputs carry over by label.
+
+    Args:
+        network: Newly built, as `recipe(inputs, len(labels))`.
+        recipe: Its class and settings.
+        inputs: The columns of a frame.
+        labels: Its outputs.
+        donor: The other model.
+
+    Raises:
+        SonoformError: If the weights do not fit.
+    """
+    with torch.random.fork_rng(devices=[]):
+        axes = label_axes(network, recipe(inputs, len(labels) + 1))
+    renamed = {name: Renamed(axis, labels, donor.labels) for name, axis in axes.items()}
+    try:
+        inherit(network, donor.tensors, renamed, donor.name)
+    except SonoformError:  # name the setting that is at fault, if one is
+        check_same_settings(recipe.init_args, donor.network["init_args"], donor.name)
+        raise

@@ -44,10 +44,14 @@ class Muon(torch.optim.Optimizer):
         parameters: The tensors to train, or groups of them.
         lr: The learning rate, on AdamW's scale.
         weight_decay: Decoupled from the gradient, as in AdamW.
+        bfloat16: Orthogonalise in that type. It is several times faster, but only on hardware that has it.
     """
 
-    def __init__(self, parameters: Iterable[Tensor], lr: float, weight_decay: float) -> None:
+    def __init__(
+        self, parameters: Iterable[Tensor], lr: float, weight_decay: float, bfloat16: bool = False
+    ) -> None:
         super().__init__(parameters, {"lr": lr, "weight_decay": weight_decay})
+        self.dtype = torch.bfloat16 if bfloat16 else torch.float32
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         """Update every weight that has a gradient.
@@ -66,11 +70,11 @@ class Muon(torch.optim.Optimizer):
                     if weight.grad is None:
                         continue
                     weight.mul_(1 - group["lr"] * group["weight_decay"])
-                    weight.sub_(_update(weight.grad, self.state[weight]), alpha=group["lr"])
+                    weight.sub_(_update(weight.grad, self.state[weight], self.dtype), alpha=group["lr"])
         return loss
 
 
-def _update(gradient: Tensor, state: dict[str, Any]) -> Tensor:
+def _update(gradient: Tensor, state: dict[str, Any], dtype: torch.dtype) -> Tensor:
     """Advance one weight's running means in `state`, and give its step at a learning rate of 1."""
     if not state:
         state.update(step=0, mean=torch.zeros_like(gradient), square=torch.zeros_like(gradient))
@@ -79,7 +83,7 @@ def _update(gradient: Tensor, state: dict[str, Any]) -> Tensor:
 
     if gradient.dim() > 1 and min(gradient.shape[:2]) >= THINNEST:
         nesterov = gradient.lerp(mean, MOMENTUM)
-        matrix = orthogonalise(nesterov.flatten(1))  # its RMS is about 1 / sqrt(its longer side)
+        matrix = orthogonalise(nesterov.flatten(1).to(dtype))  # its RMS is about 1 / sqrt(its longer side)
         return matrix.reshape(gradient.shape) * (ADAM_UPDATE_RMS * max(matrix.shape) ** 0.5)
 
     square = state["square"].lerp_(gradient.square(), 1 - SQUARE_MOMENTUM)

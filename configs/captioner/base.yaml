@@ -3,7 +3,3 @@ patience: 10
 trainer:
   max_epochs: 20
   gradient_clip_val: 1.0
-when:
-  TimedModule:
-    model:
-      encoders: [openai/whisper-tiny@2, timm/resnet18.a1_in1k@5, texture]

@@ -8,5 +8,5 @@ when:
     evaluation: {condition_size: 300}
   ReferenceModule:
     model: {cnn: timm/resnet18.a1_in1k, hidden: 256, identify_epochs: 1}
-  TimedModule:
-    model: {views: 16}
+  SoundscapeData:
+    data: {train_size: 18000, validation_size: 320, test_size: 2000, batch_size: 32}

@@ -1,12 +1,18 @@
-# The shipped model: stacked on `timed`, it goes on from that run's segmenter with every clip.
+# Stacked on `timed`: the second step of the shipped model. It goes on from the first with every clip.
 trainer:
-  max_epochs: 1
+  max_epochs: 10
+  precision: bf16-mixed
+model:
+  init_from: ???
+  learning_rate: 0.002
+optimizer:
+  init_args: {bfloat16: true}
 data:
   holdout: false
-  train_size: 5000
+  seed: 1
+  train_size: 8000
+  validation_size: 64
   test_size: 10
-  validation_size: 50
-model:
-  learning_rate: 0.001
 evaluation:
   condition_size: 0
+  trial_size: 10

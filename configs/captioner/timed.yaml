@@ -1,8 +1,12 @@
-# The captioner that gives times: a segmenter, and a classifier on pretrained encoders.
-data:
-  scene: real
-  seconds: 14
+# The detector, which hears several sounds at once and gives their times.
+trainer:
+  gradient_clip_val: 2.0
 model:
-  class_path: sonoform.lightning_modules.captioner.timed.TimedModule
+  class_path: sonoform.lightning_modules.captioner.detector.DetectorModule
+data:
+  class_path: sonoform.datamodules.sounds.soundscape_data.SoundscapeData
 evaluation:
-  class_path: sonoform.lightning_modules.captioner.timed.TimedEvaluation
+  class_path: sonoform.lightning_modules.captioner.detector_evaluation.DetectorEvaluation
+when:
+  demo:  # which downloads nothing
+    model: {pretrained: false}

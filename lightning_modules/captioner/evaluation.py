@@ -12,7 +12,9 @@ from tqdm import tqdm
 
 from sonoform.captions import RATE
 from sonoform.captions.analysis import EventFinder
-from sonoform.captions.sentences import UNKNOWN, describe, say
+from sonoform.captions.narration import narrate
+from sonoform.captions.sentences import UNKNOWN, say
+from sonoform.captions.vocabulary import Vocabulary
 from sonoform.datamodules.sounds.datamodule import MixtureData
 from sonoform.datamodules.sounds.mixer import Mixture, Mixtures, Scene
 from sonoform.lightning_modules.captioner.metrics import CaptionScores, EventScores, Pair, align
@@ -22,7 +24,6 @@ from sonoform.lightning_modules.runner.tables import Rows
 from sonoform.results import Event
 
 BATCH_SIZE = 16
-CORE_CLIPS = 20  # a class with fewer clips is rare
 CONDITIONS_STREAM = 3  # of random numbers; the three splits have 0 to 2
 TIDY = Scene(counts=(0, 0, 1, 1, 1))
 CONDITIONS = {
@@ -80,13 +81,16 @@ class CaptionEvaluation(Evaluation):
 
     def answers(self, network: EventFinder, mixtures: list[Mixture]) -> Iterator[Answer]:
         """Yield what `network` says of each of `mixtures`, with the code that `sonoform caption` runs."""
+        vocabulary = Vocabulary.for_labels(network.labels)
         for samples, truth in mixtures:
-            events, _ = network.events([samples])
-            yield Answer(truth, describe(events, "en"), [event.label for event in events], events)
+            events, duration = network.events([samples])
+            yield Answer(
+                truth, narrate(events, duration, vocabulary, "en"), [event.label for event in events], events
+            )
 
-    def more_tables(self, network: Any, data: MixtureData) -> dict[str, Rows]:
-        """Return the tables of `network` on `data` that only one kind of captioner has."""
-        return {}
+    def captioner(self, module: Any) -> Any:
+        """Return the part of `module` that finds events."""
+        return module.network
 
     def answer_all(self, network: EventFinder, mixtures: Any, workers: int) -> list[Answer]:
         """Return the `answers` of `network` for all `mixtures`, which so many `workers` make."""
@@ -98,7 +102,7 @@ class CaptionEvaluation(Evaluation):
 
     def evaluate(self, module: Any, datamodule: MixtureData) -> Report:
         """Score the network of `module` on the chosen mixtures of `datamodule`."""
-        network = module.network
+        network = self.captioner(module)
         lang = getattr(network, "lang", "en")
         mixtures = datamodule.mixtures(self.split)
         answers = self.answer_all(network, mixtures, datamodule.workers)
@@ -109,7 +113,6 @@ class CaptionEvaluation(Evaluation):
 
         details = {
             "conditions": list(self._conditions(network, datamodule)),
-            **self.more_tables(network, datamodule),
             "by_events": _by_events(answers),
         }
         this_run = "this run" if datamodule.holdout else "this run, ON ITS TRAINING CLIPS"
@@ -144,8 +147,8 @@ class CaptionEvaluation(Evaluation):
 
     def _conditions(self, network: EventFinder, data: MixtureData) -> Iterator[dict[str, Any]]:
         """The rare classes in tidy mixtures, and the core classes in every condition."""
-        core = [sound for sound in data.sounds[self.split] if data.counts[sound.label] >= CORE_CLIPS]
-        rare = [sound for sound in data.sounds[self.split] if data.counts[sound.label] < CORE_CLIPS]
+        core = [sound for sound in data.sounds[self.split] if sound.label in data.core]
+        rare = [sound for sound in data.sounds[self.split] if sound.label not in data.core]
         cases = [("rare", rare, "tidy"), *(("core", core, condition) for condition in CONDITIONS)]
         for kind, sounds, condition in cases:
             if not sounds or not self.condition_size:

@@ -8,9 +8,12 @@ import numpy as np
 from torch import Tensor
 
 from sonoform.captions import RATE
+from sonoform.captions.detector import OUR_NETWORK, Detector
+from sonoform.captions.format1.timed import TimedCaptioner
+from sonoform.captions.narration import narrate
 from sonoform.captions.reference import SMALL_BANDS, ReferenceCaptioner
 from sonoform.captions.sentences import check_language, describe, say
-from sonoform.captions.timed import TimedCaptioner
+from sonoform.captions.vocabulary import Vocabulary
 from sonoform.classes import build, check_trust
 from sonoform.results import Caption, Event
 from sonoform.weights import load_model, load_tensors, model_path
@@ -32,11 +35,11 @@ class Kind(NamedTuple):
 
     Attributes:
         load: Builds it from the file's tensors, its description, which is trusted by then, and its path.
-        tell: Makes the sentence of its events, in a language.
+        tell: Makes the sentence from its events, their duration, its description and a language.
     """
 
     load: Callable[[dict[str, Tensor], dict[str, Any], Path], EventFinder]
-    tell: Callable[[Sequence[Event], str], str]
+    tell: Callable[[Sequence[Event], float, dict[str, Any], str], str]
 
 
 def _load_reference(tensors: dict[str, Tensor], description: dict[str, Any], path: Path) -> EventFinder:
@@ -55,11 +58,16 @@ def _load_timed(tensors: dict[str, Tensor], description: dict[str, Any], path: P
     return network.eval()
 
 
-def _tell_in_order(events: Sequence[Event], lang: str) -> str:
-    return say([event.label for event in events], lang)
+def _narrate(events: Sequence[Event], duration: float, description: dict[str, Any], lang: str) -> str:
+    vocabulary = Vocabulary.from_json(description["labels"], description.get("classes"))
+    return narrate(events, duration, vocabulary, lang)
 
 
-KINDS = {"reference": Kind(_load_reference, _tell_in_order), "timed": Kind(_load_timed, describe)}
+KINDS = {
+    "detector": Kind(Detector.from_file, _narrate),
+    "reference": Kind(_load_reference, lambda events, _, __, lang: say([x.label for x in events], lang)),
+    "timed": Kind(_load_timed, lambda events, _, __, lang: describe(events, lang)),
+}
 
 
 class Captioner:
@@ -83,7 +91,8 @@ class Captioner:
         self.lang = check_language(lang)
         path = model_path(model, TASK)
         tensors, description = load_model(path, TASK)
-        check_trust(description, trust, path)
+        check_trust(description, {*trust, OUR_NETWORK}, path)
+        self.description = description
         self.kind = KINDS[description["network"]]
         self.network = self.kind.load(tensors, description, path)
         self.labels = self.network.labels
@@ -91,4 +100,4 @@ class Captioner:
     def __call__(self, blocks: Iterable[np.ndarray]) -> Caption:
         """Caption a recording that comes in blocks of (channels, samples) at `rate`."""
         events, duration = self.network.events(blocks)
-        return Caption(None, duration, self.kind.tell(events, self.lang), events)
+        return Caption(None, duration, self.kind.tell(events, duration, self.description, self.lang), events)

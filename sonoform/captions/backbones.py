@@ -5,6 +5,9 @@ out here because importing timm or transformers takes longer than captioning ten
 have the names that the published weights use.
 """
 
+from collections.abc import Sequence
+from itertools import pairwise
+
 import torch
 from torch import nn
 from torch.nn import functional
@@ -16,6 +19,24 @@ RESNET_BLOCKS_PER_LAYER = 2  # each new layer doubles the channels and halves bo
 WHISPER_HEAD_SIZE = 64
 WHISPER_POSITIONS = 1500  # 30 s, in frames of 20 ms
 WHISPER_EXPANSION = 4  # hidden units of a feed-forward block for each unit of the stream
+
+
+def conv_stack(channels: Sequence[int], strides: Sequence[tuple[int, int]]) -> nn.Sequential:
+    """3 x 3 convolutions, each with batch norm and a ReLU.
+
+    Args:
+        channels: Each convolution's output channels.
+        strides: Each convolution's strides over bands and over frames.
+
+    Returns:
+        A network for images of shape (batch, 1, bands, frames).
+    """
+    layers = nn.Sequential()
+    for (inputs, outputs), stride in zip(pairwise([1, *channels]), strides, strict=True):
+        layers.append(nn.Conv2d(inputs, outputs, 3, stride=stride, padding=1, bias=False))
+        layers.append(nn.BatchNorm2d(outputs))
+        layers.append(nn.ReLU(inplace=True))
+    return layers
 
 
 class _BasicBlock(nn.Module):
@@ -118,7 +139,9 @@ def _split_heads(frames: torch.Tensor) -> torch.Tensor:
     return frames.unflatten(2, (-1, WHISPER_HEAD_SIZE)).transpose(1, 2)
 
 
-class _WhisperLayer(nn.Module):
+class WhisperLayer(nn.Module):
+    """One layer of a Whisper encoder, whose stream has `width` units."""
+
     def __init__(self, width: int) -> None:
         super().__init__()
         self.self_attn = _SelfAttention(width)
@@ -149,7 +172,7 @@ class Whisper(nn.Module):
         self.conv1 = nn.Conv1d(bands, width, 3, padding=1)
         self.conv2 = nn.Conv1d(width, width, 3, stride=2, padding=1)
         self.embed_positions = nn.Embedding(WHISPER_POSITIONS, width)
-        self.layers = nn.ModuleList(_WhisperLayer(width) for _ in range(depth))
+        self.layers = nn.ModuleList(WhisperLayer(width) for _ in range(depth))
         sources = {name: f"model.encoder.{name}" for name in self.state_dict()}
         self.load_state_dict(read_tensors(model, sources))
 

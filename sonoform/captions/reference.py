@@ -10,9 +10,8 @@ from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
 from sonoform.captions import RATE
-from sonoform.captions.backbones import ResNet
+from sonoform.captions.backbones import ResNet, conv_stack
 from sonoform.captions.mel import LogMel
-from sonoform.captions.segmenter import conv_stack
 from sonoform.captions.sentences import detokenize, parse, say, tokenize
 from sonoform.errors import SonoformError
 from sonoform.results import Event

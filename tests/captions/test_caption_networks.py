@@ -12,17 +12,13 @@ from safetensors.torch import load_file
 
 from sonoform.captions import RATE
 from sonoform.captions.backbones import ResNet, Whisper
-from sonoform.captions.classifier import Classifier
-from sonoform.captions.encoders import load_encoder
+from sonoform.captions.format1.classifier import Classifier
+from sonoform.captions.format1.encoders import load_encoder
 from sonoform.captions.hub import REVISIONS, hub_file
 from sonoform.captions.mel import LogMel
 from sonoform.captions.reference import END, ReferenceCaptioner, window_count
-from sonoform.captions.segmenter import FRAME_RATE, find_pieces, frame_targets
 from sonoform.datamodules.sounds.demo import demo_sound
-from sonoform.datamodules.sounds.mixer import Sound
-from sonoform.datamodules.sounds.views import Views
 from sonoform.errors import SonoformError
-from sonoform.results import Event
 
 
 @pytest.fixture(autouse=True)
@@ -62,15 +58,6 @@ def test_a_wide_beam_finds_the_likeliest_caption(monkeypatch):
     )
     assert wide == pytest.approx(best, rel=1e-4)
     assert sum(greedy) < sum(wide) - 1e-3
-
-
-def test_pieces_give_back_the_events_that_targets_were_made_from():
-    spans = [(0, 1), (1, 3), (2.2, 4), (4.4, 4.6)]  # touching, overlapping, apart
-    targets = frame_targets([[Event(start, end, "", 1) for start, end in spans]], 125)[0]
-    pieces = find_pieces(targets)
-    assert [piece.start / FRAME_RATE for piece in pieces] == pytest.approx([0, 1, 2.2, 4.4], abs=0.021)
-    assert [piece.end / FRAME_RATE for piece in pieces] == pytest.approx([1, 2.2, 4, 4.6], abs=0.021)
-    assert [piece.shared / FRAME_RATE for piece in pieces] == [0, 0, 0.8, 0]
 
 
 def test_our_whisper_layers_are_those_of_transformers(tmp_path):
@@ -171,21 +158,3 @@ def test_being_offline_is_explained(monkeypatch, tmp_path):
         load_encoder("openai/whisper-tiny@2")
     with pytest.raises(SonoformError, match="MODEL@LAYERS"):
         load_encoder("openai/whisper-tiny")
-
-
-def test_the_classifier_knows_new_takes_and_doubts_new_classes():
-    labels = ["drum", "siren", "hi_hat", "bell", None]
-    sounds = [Sound(demo_sound(x, take), x, f"{x}{take}") for x in labels[:-1] for take in range(8)]
-    views, classifier = Views(sounds, 2, 0), Classifier(4, ["texture"])
-    samples, names, recordings = zip(*(views[index] for index in range(len(views))), strict=True)
-    classifier.fit(
-        torch.stack([classifier.features(x) for x in samples]),
-        torch.tensor([labels.index(name) for name in names]),
-        torch.tensor(np.unique(recordings, return_inverse=True)[1]),
-        views.views,
-    )
-    known = np.array([classifier(1e-4 * demo_sound(x, 99)) for x in labels[:-1]])
-    assert known.argmax(1).tolist() == [0, 1, 2, 3]
-    assert classifier(np.random.default_rng(0).standard_normal(RATE, np.float32)).argmax() == 4
-    strangers = np.array([classifier(demo_sound(x, 0)) for x in ("chirp", "beep", "buzz", "engine")])
-    assert strangers[:, :4].max(1).mean() < 0.7 < known.max(1).mean()

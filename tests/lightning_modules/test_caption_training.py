@@ -12,10 +12,9 @@ from sonoform.captions import RATE
 from sonoform.captions.analysis import Captioner
 from sonoform.datamodules.sounds.demo import demo_sound
 from sonoform.errors import SonoformError
+from sonoform.lightning_modules.captioner.detector import DetectorModule
 from sonoform.lightning_modules.captioner.reference import ReferenceModule
-from sonoform.lightning_modules.captioner.timed import TimedModule
 from sonoform.lightning_modules.runner.experiment import Experiment, train
-from tests.media import save_audio
 
 TINY = {
     "trainer": {"max_epochs": 2, "logger": False, "accelerator": "cpu", "precision": "32-true"},
@@ -26,7 +25,7 @@ TINY = {
 
 def arguments(runs, config, *more):
     tiny = [f"--{part}.{key}={value}" for part, keys in TINY.items() for key, value in keys.items()]
-    tiny.append("--model.hidden=16" if config == "reference" else "--model.views=1")
+    tiny += ["--model.hidden=16"] if config == "reference" else ["--data.seconds=2.5"]
     return ["--data=demo", "--data.classes=[beep,drum]", f"--config={config}", f"--runs={runs}", *tiny, *more]
 
 
@@ -34,7 +33,7 @@ def weights(run):
     return torch.load(run.last, weights_only=True)["state_dict"]
 
 
-@pytest.mark.parametrize(("config", "module"), [("reference", ReferenceModule), ("timed", TimedModule)])
+@pytest.mark.parametrize(("config", "module"), [("reference", ReferenceModule), ("timed", DetectorModule)])
 def test_a_broken_run_resumes_to_the_same_weights(tmp_path, monkeypatch, config, module):
     whole = train("captioner", arguments(tmp_path / "whole", config))
     broken = arguments(tmp_path / "broken", config, "--data.workers=1")
@@ -67,11 +66,11 @@ def test_mixed_precision_trains(tmp_path, monkeypatch, config):
     run = train("captioner", arguments(tmp_path, config, *half, *small, *pretrained))
     assert all(tensor.isfinite().all() for tensor in weights(run).values())
     moments = torch.load(run.last, weights_only=True)["optimizer_states"][0]["state"].values()
-    assert all(moment["exp_avg"].any() for moment in moments)
+    assert all(moment.get("exp_avg", moment.get("mean")).any() for moment in moments)
 
 
 def test_two_processes_train_and_validate_like_one(tmp_path):
-    start = ["--model.init_from=shipped", "--data.validation_size=9"]
+    start = ["--model.init_from=shipped", "--data.validation_size=9", "--model.learning_rate=1e-4"]
     two = [*start, "--trainer.devices=2", "--trainer.strategy=ddp"]
     command = [
         sys.executable,
@@ -102,21 +101,3 @@ def test_the_reference_learns_to_write_and_works_as_a_model(tmp_path):
     assert captioner([np.zeros((1, RATE), "f")]).events == ()
     with pytest.raises(SonoformError, match="at most 60 s"):
         captioner([np.ones((1, 61 * RATE), "f")])
-
-
-def test_a_users_classes_on_the_shipped_segmenter(tmp_path):
-    for name, label in (("my alarm", "telephone"), ("太鼓", "drum"), ("stranger", "rain")):
-        for take in range(6):
-            save_audio(tmp_path / "clips" / name / f"{take}.flac", 0.5 * demo_sound(label, take), RATE)
-    own = [
-        "--data=clips",
-        f"--root={tmp_path / 'clips'}",
-        "--data.classes=null",
-        "--data.left_out=[stranger]",
-    ]
-    run = train("captioner", arguments(tmp_path / "runs", "fine-tune", *own, "--model.views=3"))
-    sounds = [demo_sound("drum", 99), np.zeros(RATE // 4, "f"), demo_sound("telephone", 99)]
-    result = Captioner(run.folder)([np.concatenate(sounds)[None]])
-    assert result.caption == "太鼓 is heard, then my alarm is heard."
-    assert result.events[1].start == pytest.approx(len(sounds[0]) / RATE + 0.25, abs=0.2)
-    assert json.loads(run.metrics.read_text())["left_out"][0]["clips"] == 6

@@ -8,5 +8,5 @@ when:
     evaluation: {condition_size: 100}
   ReferenceModule:
     model: {cnn: null, hidden: 128}
-  TimedModule:
-    model: {views: 8}
+  SoundscapeData:
+    data: {train_size: 2000, validation_size: 200, test_size: 300, batch_size: 16}

@@ -15,5 +15,5 @@ when:
       learning_rate: 0.005
       weight_decay: 0.05
       lr_scheduler: Trapezoid
-  TimedModule:
-    model: {encoders: [texture], views: 4, learning_rate: 0.005}
+  SoundscapeData:
+    data: {train_size: 320, validation_size: 48, test_size: 100, batch_size: 8}

@@ -9,9 +9,9 @@ import numpy as np
 from torch import nn
 
 from sonoform.captions import RATE
-from sonoform.captions.classifier import LONGEST_INPUT, Classifier
 from sonoform.captions.direction import direction_of, is_stereo
-from sonoform.captions.segmenter import FRAME_RATE, STEP, Piece, Segmenter
+from sonoform.captions.format1.classifier import LONGEST_INPUT, Classifier
+from sonoform.captions.format1.segmenter import FRAME_RATE, STEP, Piece, Segmenter
 from sonoform.captions.sentences import UNKNOWN
 from sonoform.results import Event
 

@@ -1,4 +1,4 @@
-"""What one sound is: a ridge classifier on frozen encoders, calibrated on recordings left out of its fit."""
+"""What one sound is: a ridge classifier on frozen encoders."""
 
 from collections.abc import Sequence
 
@@ -7,16 +7,12 @@ import torch
 from torch import nn
 
 from sonoform.captions import RATE
-from sonoform.captions.encoders import load_encoder
+from sonoform.captions.format1.encoders import load_encoder
 from sonoform.errors import SonoformError
 
 LONGEST_INPUT = 6 * RATE  # samples; of a longer sound, only the start is heard
 MARGIN = RATE // 20  # samples of silence on either side
 GRAIN = RATE // 10  # lengths are rounded up to this, since convolutions are planned anew for each length
-RIDGE = 0.015
-RARE_BONUS = 0.02  # a ridge fit favours the classes that have many clips; this takes some of that back
-NOISE_HANDICAP = 0.15  # made-up noise is easy to know, so it must win clearly against rain or a fan
-UNKNOWN_PRIOR = 0.1  # the share of sounds that confidences expect to be outside the vocabulary
 TINY = 1e-30
 
 
@@ -115,54 +111,7 @@ class Classifier(nn.Module):
         probabilities = _with_none(logits.float()).softmax(0)
         return probabilities[:-1].cpu().numpy()
 
-    def fit(
-        self, features: torch.Tensor, classes: torch.Tensor, recordings: torch.Tensor, views: int
-    ) -> None:
-        """Solve for the weights, from `views` rows of features for each clip. The plain clips come first."""
-        self.centre = features.mean(0)
-        spreads = features.std(0).split(self.sizes)
-        self.scale = torch.cat([spread + 0.1 * spread.mean() + 1e-4 for spread in spreads])
-        rows = self._normalise(features)
-        counts = classes.bincount(minlength=len(self.bias)).clamp(min=1).float()
-        counts /= counts.mean()
-        targets = nn.functional.one_hot(classes, len(counts)) - 1 / len(counts)
-        # The dual form: there are fewer rows than features. Classes weigh the same; 1 is the intercept.
-        gram = (rows @ rows.T).add_(1)
-        gram.diagonal().add_(RIDGE * views * counts[classes])
-        inverse = torch.cholesky_inverse(torch.linalg.cholesky(gram))
-        duals, bonus = inverse @ targets, -RARE_BONUS * counts.log()
-        bonus[-1] -= NOISE_HANDICAP
-
-        def left_out(groups: torch.Tensor) -> torch.Tensor:
-            """The scores that each group of rows would get from a fit to all the others."""
-            scores = targets + bonus
-            for group in groups.unique():
-                own = (groups == group).nonzero()[:, 0]
-                scores[own] -= torch.linalg.solve(inverse[own[:, None], own], duals[own])
-            return scores
-
-        unheard, plain = left_out(recordings), classes[: len(classes) // views]
-        right = plain[unheard[: len(plain)].argmax(1) == plain]
-        self.recall = right.bincount(minlength=len(counts)) / plain.bincount(minlength=len(counts)).clamp(
-            min=1
-        )
-        sharpness, floor = _calibrate(unheard, classes, left_out(classes))
-        self.weight = sharpness * (rows.T @ duals)
-        self.bias = sharpness * (duals.sum(0) + bonus) - floor
-
 
 def _with_none(logits: torch.Tensor) -> torch.Tensor:
     """Append the logit of "none of these", which is always 0."""
     return nn.functional.pad(logits, (0, 1))
-
-
-def _calibrate(scores: torch.Tensor, classes: torch.Tensor, strangers: torch.Tensor) -> tuple[float, float]:
-    """The factor and offset that best turn scores into probabilities, for known and for unknown classes."""
-
-    def loss(sharpness: float, floor: float) -> float:
-        known = nn.functional.cross_entropy(_with_none(sharpness * scores - floor), classes)
-        unknown = -_with_none(sharpness * strangers - floor).log_softmax(1)[:, -1].mean()
-        return float((1 - UNKNOWN_PRIOR) * known + UNKNOWN_PRIOR * unknown)
-
-    grid = [(sharpness, sharpness * level / 50) for sharpness in range(4, 25, 2) for level in range(-5, 26)]
-    return min(grid, key=lambda pair: loss(*pair))

@@ -1,7 +1,6 @@
 """The network that says when sounds start and last, whatever they are."""
 
 import math
-from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -12,8 +11,8 @@ from torch import nn
 from torch.nn import functional
 
 from sonoform.captions import RATE
+from sonoform.captions.backbones import conv_stack
 from sonoform.captions.mel import LogMel
-from sonoform.results import Event
 
 STEP = 640  # samples in a frame
 FRAME_RATE = RATE / STEP
@@ -42,24 +41,6 @@ class Piece(NamedTuple):
     end: int
     onset: float  # the probability that a new sound starts here
     shared: int  # frames at the start during which the sound before goes on
-
-
-def conv_stack(channels: Sequence[int], strides: Sequence[tuple[int, int]]) -> nn.Sequential:
-    """3 x 3 convolutions, each with batch norm and a ReLU.
-
-    Args:
-        channels: Each convolution's output channels.
-        strides: Each convolution's strides over bands and over frames.
-
-    Returns:
-        A network for images of shape (batch, 1, bands, frames).
-    """
-    layers = nn.Sequential()
-    for (inputs, outputs), stride in zip(pairwise([1, *channels]), strides, strict=True):
-        layers.append(nn.Conv2d(inputs, outputs, 3, stride=stride, padding=1, bias=False))
-        layers.append(nn.BatchNorm2d(outputs))
-        layers.append(nn.ReLU(inplace=True))
-    return layers
 
 
 def _contrasts(spectrum: torch.Tensor) -> torch.Tensor:
@@ -128,19 +109,6 @@ class Segmenter(nn.Module):
         audio = torch.from_numpy(np.pad(samples, ((0, 0), (0, silence))))
         logits = self(audio[None].to(self.mel.window.device))[0, : math.ceil(length / STEP)]
         return find_pieces(logits.float().sigmoid().cpu().numpy())
-
-
-def frame_targets(events: Sequence[Sequence[Event]], frames: int) -> np.ndarray:
-    """What a `Segmenter` should say of a batch. An onset is spread over the frames next to it."""
-    targets, time = np.zeros((len(events), frames, 3), np.float32), np.arange(frames)
-    for target, item in zip(targets, events, strict=True):
-        lasting = np.zeros(frames)
-        for event in item:
-            start, end = round(event.start * FRAME_RATE), round(event.end * FRAME_RATE)
-            target[:, 0] = np.maximum(target[:, 0], np.clip(1.5 - np.abs(time - start) / 2, 0, 1))
-            lasting[start : max(end, start + 1)] += 1
-        target[:, 1], target[:, 2] = lasting > 0, lasting > 1
-    return targets
 
 
 def find_pieces(probabilities: np.ndarray) -> list[Piece]:

@@ -1,0 +1,211 @@
+"""Training the detector."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+from torchmetrics.classification import BinaryF1Score
+
+from sonoform.captions.analysis import TASK
+from sonoform.captions.detector import KIND, MEMORY, Detector, detect
+from sonoform.captions.events import Calibration
+from sonoform.captions.front_end import FEATURES, Spectrograms
+from sonoform.captions.network import Detections, SoundNet
+from sonoform.captions.packing import pack, unpack
+from sonoform.captions.vocabulary import Vocabulary
+from sonoform.choices import Choice, Recipe, as_recipe, build_network, completed
+from sonoform.errors import SonoformError
+from sonoform.lightning_modules.base import LOSS, SCORE, TaskModule
+from sonoform.lightning_modules.captioner.calibration import calibrate
+from sonoform.lightning_modules.captioner.losses import detection_losses
+from sonoform.lightning_modules.captioner.memory import remember
+from sonoform.lightning_modules.inheritance import (
+    Donor,
+    check_same_settings,
+    inherit_by_label,
+    inherited_recipe,
+)
+from sonoform.lightning_modules.muon import Muon
+from sonoform.lightning_modules.optimizers import DEFAULT_SCHEDULE, Interval, Optimization, Trapezoid
+from sonoform.weights import load_model, model_path, save_model
+
+NETWORKS = {"SoundNet": SoundNet}
+USUAL_SCHEDULE = partial(Trapezoid, warm_up=0.02)
+CALIBRATION_SIZE = 200  # the most mixed recordings of each kind on which confidences are fitted
+
+Batch = dict[str, Tensor]
+
+
+class DetectorModule(TaskModule):
+    """Trains a network to say which sounds are heard in each frame.
+
+    Args:
+        labels: The classes.
+        network: A class that is built as `Network(inputs, labels, ...)` and called as
+            `forward(frames, lengths)`, and gives logits for each frame. By default SoundNet.
+        pretrained: Whether SoundNet's encoders start from the hub's weights, as they do by default.
+        init_from: `shipped` or another detector to start from. Classes carry over by name.
+        trust: The classes that `init_from` may import.
+        label_weight: Of the loss on each frame's classes.
+        event_weight: Of that on each whole event's name.
+        count_weight: Of that on the number of sounds, for a network that gives it.
+        change_weight: Of that on onsets and ends, likewise.
+        optimizer: By default Muon.
+        learning_rate: By default 0.0025 for Muon, and any other optimiser's own.
+        weight_decay: By default 0.1 for Muon, and any other optimiser's own.
+        lr_scheduler: By default Trapezoid for Muon, and none for any other optimiser.
+        lr_interval: Whether the scheduler steps with each step or each epoch.
+
+    Attributes:
+        detector: The trained detector as `export` last wrote it.
+    """
+
+    task = TASK
+    usual_optimizer: Choice = partial(Muon, lr=2.5e-3, weight_decay=0.1)
+    detector: Detector
+
+    def __init__(
+        self,
+        labels: list[str],
+        network: Choice | None = None,
+        pretrained: bool | None = None,
+        init_from: str | None = None,
+        trust: list[str] | None = None,
+        label_weight: float = 0.5,
+        event_weight: float = 1.0,
+        count_weight: float = 1.0,
+        change_weight: float = 2.0,
+        optimizer: Choice | None = None,
+        learning_rate: float | None = None,
+        weight_decay: float | None = None,
+        lr_scheduler: Choice | None = DEFAULT_SCHEDULE,
+        lr_interval: Interval | None = None,
+    ) -> None:
+        super().__init__()
+        self.save_hyperparameters(ignore="trust", logger=False)
+        self.labels = labels
+        self.loss_weights = {
+            "labels": label_weight,
+            "events": event_weight,
+            "counts": count_weight,
+            "changes": change_weight,
+        }
+        self.spectrograms = Spectrograms()
+        self.calibration = Calibration()
+        self.inherited_words: Vocabulary | None = None
+
+        if init_from is None:
+            self._build_network(as_recipe(network, SoundNet, NETWORKS))
+        else:
+            self._start_from(init_from, network, trust or ())
+        is_ours = isinstance(self.network, SoundNet)
+        if pretrained and (init_from or not is_ours):
+            raise SonoformError("model.pretrained applies only to a new SoundNet")
+        if is_ours and init_from is None and pretrained is not False:
+            self.network.load_pretrained()
+        if is_ours and (init_from or pretrained is not False):
+            self.network.freeze_early_layers()
+
+        self.optimization = Optimization(
+            self.usual_optimizer,
+            USUAL_SCHEDULE,
+            optimizer,
+            learning_rate,
+            weight_decay,
+            lr_scheduler,
+            lr_interval,
+        )
+        self.resolve(network=self.recipe.spec, **self.optimization.resolved)
+        self.hparams["pretrained"] = False  # a checkpoint holds all the weights
+        self.frame_f = BinaryF1Score(validate_args=False)
+
+    def _build_network(self, recipe: Recipe) -> None:
+        self.recipe = completed(recipe, "model.network", positional=2)
+        self.network = build_network(self.recipe, FEATURES, len(self.labels))
+
+    def _start_from(self, model: str, network: Choice | None, trust: Sequence[str]) -> None:
+        tensors, theirs = load_model(model_path(model, TASK), TASK)
+        check_same_settings({"network": KIND}, theirs, model)
+        settings = theirs["settings"]
+        self._build_network(inherited_recipe(network, settings["network"], NETWORKS, trust, model))
+        weights = unpack(tensors)
+        weights.pop(MEMORY, None)
+        donor = Donor(model, weights, settings["outputs"], settings["network"])
+        inherit_by_label(self.network, self.recipe, FEATURES, self.labels, donor)
+        self.calibration = Calibration(**settings["calibration"])
+        self.inherited_words = Vocabulary.from_json(theirs["labels"], theirs["classes"])
+
+    def forward(self, audio: Tensor) -> Detections:
+        """Detect the sounds in (batch, samples) mono `audio`, a multiple of 16 hops long."""
+        return detect(self.network, self.spectrograms(audio), len(self.labels))
+
+    def loss(self, found: Detections, batch: Batch) -> Tensor:
+        """Return the weighted sum of the losses of what was `found` in a `batch`."""
+        losses = detection_losses(found, batch)
+        return torch.stack([self.loss_weights[name] * loss for name, loss in losses.items()]).sum()
+
+    def training_step(self, batch: Batch, batch_idx: int = 0) -> Tensor:
+        """Return the loss of a `batch` of `frame_targets`."""
+        loss = self.loss(self(batch["audio"]), batch)
+        self.log("train/loss", loss, prog_bar=True)
+        return loss
+
+    def validation_step(self, batch: Batch, batch_idx: int = 0) -> None:
+        """Log the loss, and as the run's score the F of classes and frames."""
+        self._measure(batch, LOSS, SCORE)
+
+    def test_step(self, batch: Batch, batch_idx: int = 0) -> None:
+        """Log the same for the test clips."""
+        self._measure(batch, "test/loss", "test/score")
+
+    def predict_step(self, batch: Batch, batch_idx: int = 0) -> Tensor:
+        """Return (batch, frames, classes) probabilities."""
+        return self(batch["audio"]).labels.sigmoid()
+
+    def _measure(self, batch: Batch, loss_name: str, score_name: str) -> None:
+        found = self(batch["audio"])
+        self.log(loss_name, self.loss(found, batch), sync_dist=True, batch_size=len(found.labels))
+        heard = (found.labels > 0) & (batch["labels_known"][:, None] > 0)
+        self.frame_f.update(heard, batch["labels"] > 0.5)
+        self.log(score_name, self.frame_f, prog_bar=True)
+
+    def export(self, path: Path, datamodule: Any) -> None:
+        """Calibrate the detector on the validation recordings of `datamodule`, and write it to `path`.
+
+        With none held out, it keeps the calibration of the model that it started from.
+        """
+        tensors = self.network.state_dict()
+        if isinstance(self.network, SoundNet):
+            tensors = pack(tensors)
+            self.network.load_state_dict(unpack(tensors))  # so that what is scored is what is saved
+            tensors |= pack({MEMORY: self.memory_of(datamodule)})
+        self.detector = Detector(self.network, self.labels, self.told_labels(datamodule), self.calibration)
+        if self.is_calibrated_on(datamodule):
+            trials = datamodule.trials("validation", min(datamodule.sizes["validation"], CALIBRATION_SIZE))
+            self.detector = replace(self.detector, calibration=calibrate(self.detector, trials))
+
+        vocabulary = Vocabulary.for_labels(self.detector.labels, datamodule.words, base=self.inherited_words)
+        description = {
+            "network": KIND,
+            "labels": self.detector.labels,
+            "classes": vocabulary.to_json(),
+            "settings": {"network": self.recipe.spec, **self.detector.settings},
+            "trained_on": {"data": datamodule.source},
+        }
+        save_model(path, TASK, tensors, description)
+
+    def told_labels(self, datamodule: Any) -> list[str]:
+        """Return the classes that the exported model names."""
+        return self.labels
+
+    def is_calibrated_on(self, datamodule: Any) -> bool:
+        """Return whether the validation recordings of `datamodule` can set the confidences."""
+        return datamodule.holdout
+
+    def memory_of(self, datamodule: Any) -> Tensor:
+        """Return (rows, units) states of the training sounds, for whoever adds a class later."""
+        return remember(self, datamodule.examples("train"))

@@ -1,0 +1,74 @@
+"""Scoring a trained detector: on unedited recordings and real backgrounds first, then on mixtures."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from sonoform.captions.detector import Detector
+from sonoform.captions.sentences import UNKNOWN
+from sonoform.datamodules.sounds.library import LEFT_OUT
+from sonoform.datamodules.sounds.mixer import Mixture
+from sonoform.lightning_modules.captioner.evaluation import CaptionEvaluation
+from sonoform.lightning_modules.captioner.trial_scores import (
+    Pairs,
+    bed_scores,
+    main_label,
+    reliability,
+    unedited_scores,
+)
+from sonoform.lightning_modules.runner.report import Report
+from sonoform.lightning_modules.runner.tables import Rows
+
+
+class DetectorEvaluation(CaptionEvaluation):
+    """Scores the detector as its model file holds it.
+
+    Args:
+        trial_size: How many sounds to put in real backgrounds.
+    """
+
+    def __init__(self, trial_size: int = 300, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.trial_size = trial_size
+
+    def captioner(self, module: Any) -> Detector:
+        """Return the detector that `module` has exported."""
+        return module.detector
+
+    def evaluate(self, module: Any, datamodule: Any) -> Report:
+        """Score the detector of `module` on the chosen recordings of `datamodule`."""
+        report = super().evaluate(module, datamodule)
+        trials = datamodule.trials(self.split, self.trial_size)
+        answers = {kind: _answer(module.detector, recordings) for kind, recordings in trials.items()}
+        tables = trial_tables(answers)
+        tables["reliability"] = reliability([pair for pairs in answers.values() for pair in pairs])
+        report.metrics |= tables | {"threshold": module.detector.calibration.threshold}
+        report.tables = {name: rows for name, rows in tables.items() if rows} | report.tables
+        report.tables["wrong_main_labels"] = [
+            {"truth": truth[0].label, "answer": main_label(found)}
+            for truth, found in answers["unedited"]
+            if main_label(found) not in (truth[0].label, UNKNOWN)
+        ]
+        return report
+
+
+def _answer(detector: Any, recordings: Sequence[Mixture]) -> Pairs:
+    return [(truth, detector.events([samples])[0]) for samples, truth in recordings]
+
+
+def trial_tables(answers: dict[str, Pairs]) -> dict[str, Rows]:
+    """Return the tables "unedited", "in_beds" and "left_out", from the `answers` to each kind of trial."""
+    tables: dict[str, Rows] = {"unedited": [], "in_beds": [], "left_out": []}
+    if pairs := answers["unedited"]:
+        tables["unedited"].append(_sizes(pairs) | unedited_scores(pairs))
+    if pairs := answers["in beds"]:
+        tables["in_beds"].append({"recordings": len(pairs)} | bed_scores(pairs))
+    if pairs := answers[LEFT_OUT]:
+        not_named = float(np.mean([main_label(found) == UNKNOWN for _, found in pairs]))
+        tables["left_out"].append(_sizes(pairs) | {"not_named": not_named})
+    return tables
+
+
+def _sizes(pairs: Pairs) -> dict[str, float]:
+    return {"recordings": len(pairs), "classes": len({truth[0].label for truth, _ in pairs})}

@@ -1,0 +1,165 @@
+"""Teaching a trained detector new classes from a few clips, without the clips of its old ones."""
+
+from functools import partial
+from typing import Any, Self
+
+import torch
+from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits
+
+from sonoform.captions.analysis import TASK
+from sonoform.captions.detector import MEMORY
+from sonoform.captions.packing import unpack
+from sonoform.choices import Choice
+from sonoform.errors import SonoformError
+from sonoform.lightning_modules.captioner.detector import Batch, DetectorModule
+from sonoform.lightning_modules.captioner.detector_evaluation import DetectorEvaluation
+from sonoform.lightning_modules.captioner.memory import remember
+from sonoform.lightning_modules.optimizers import DEFAULT_SCHEDULE
+from sonoform.lightning_modules.runner.report import Report
+from sonoform.lightning_modules.runner.tables import Rows
+from sonoform.sections.labels import plain
+from sonoform.weights import load_model, model_path
+
+CHECKED = 5  # one remembered frame in so many is not replayed, and measures what the old classes lose
+NEW_MEMORIES = 12  # soundscapes for each of the user's classes, which the new model file remembers too
+
+
+class NewClassesModule(DetectorModule):
+    """Trains only the last layer, on the user's clips and on what the model remembers of its own.
+
+    Args:
+        labels: The user's classes. One that the model has already is taught further.
+        init_from: The model: `shipped`, or another whose network is a SoundNet.
+        only_own: Name only the user's classes. The old ones stay inside, so that they can be called unknown.
+        memory_weight: Of the loss on remembered frames. More keeps the old classes better.
+        optimizer: By default AdamW.
+        learning_rate: The optimiser's.
+        weight_decay: The optimiser's.
+        lr_scheduler: By default a linear rise and fall.
+    """
+
+    usual_optimizer = partial(torch.optim.AdamW, lr=5e-3, weight_decay=0.0)
+    memory: Tensor  # (rows, units) states of the old training sounds
+    old_answers: Tensor  # (rows, classes) the probabilities that the old model gave them
+
+    def __init__(
+        self,
+        labels: list[str],
+        init_from: str = "shipped",
+        only_own: bool = False,
+        memory_weight: float = 10.0,
+        optimizer: Choice | None = None,
+        learning_rate: float | None = None,
+        weight_decay: float | None = None,
+        lr_scheduler: Choice | None = DEFAULT_SCHEDULE,
+    ) -> None:
+        tensors, theirs = load_model(model_path(init_from, TASK), TASK)
+        if MEMORY not in tensors:
+            raise SonoformError(
+                f"classes can be added only to a detector with our network, not to {init_from}"
+            )
+        old = theirs["settings"]["outputs"]
+        spellings = {plain(label): label for label in (*labels, *old)}
+        own = [spellings[plain(label)] for label in labels]
+        outputs = list(dict.fromkeys([*old, *own]))
+        super().__init__(
+            outputs,
+            init_from=init_from,
+            optimizer=optimizer,
+            learning_rate=learning_rate,
+            weight_decay=weight_decay,
+            lr_scheduler=lr_scheduler,
+        )
+        self.hparams.clear()
+        self.save_hyperparameters(
+            {"labels": labels, "init_from": init_from, "only_own": only_own, "memory_weight": memory_weight}
+            | self.optimization.resolved,
+            logger=False,
+        )
+        self.memory_weight = memory_weight
+        self.columns = [outputs.index(label) for label in own]
+        self.told = sorted(set(own if only_own else [*theirs["labels"], *own]))
+
+        self.network.requires_grad_(False).eval()
+        head = self.network.label_head.requires_grad_(True)
+        memory = unpack(tensors)[MEMORY]
+        with torch.no_grad():
+            head.weight[len(old) :] = 0
+            old_answers = head(memory).sigmoid()
+            old_answers[:, len(old) :] = 0
+        self.register_buffer("memory", memory, persistent=False)
+        self.register_buffer("old_answers", old_answers, persistent=False)
+
+    def train(self, mode: bool = True) -> Self:
+        """Leave the network in eval mode: a few clips must not move its batch statistics."""
+        super().train(mode)
+        self.network.eval()
+        return self
+
+    def on_after_batch_transfer(self, batch: Batch, dataloader_idx: int) -> Batch:
+        """Give a `batch` a column for every output. The old classes are not in it."""
+        labels = batch["labels"].new_zeros(*batch["labels"].shape[:2], len(self.labels))
+        labels[..., self.columns] = batch["labels"]
+        events = batch["event_labels"]
+        renumbered = events.new_tensor(self.columns)[events.clamp(min=0)].where(events >= 0, events)
+        return batch | {
+            "labels": labels,
+            "labels_known": torch.ones_like(labels[:, 0]),
+            "event_labels": renumbered,
+        }
+
+    def training_step(self, batch: Batch, batch_idx: int = 0) -> Tensor:
+        """Return the loss of a `batch`, and that of straying from the old answers."""
+        replayed = torch.arange(len(self.memory), device=self.device) % CHECKED > 0
+        logits = self.network.label_head(self.memory[replayed]).float()
+        strayed = binary_cross_entropy_with_logits(logits, self.old_answers[replayed], reduction="none")
+        return super().training_step(batch) + self.memory_weight * strayed.sum(1).mean()
+
+    def told_labels(self, datamodule: Any) -> list[str]:
+        """Return the user's classes, and unless `only_own` the old ones."""
+        return self.told
+
+    def is_calibrated_on(self, datamodule: Any) -> bool:
+        """A few clips cannot set the confidences, so the old model's stay."""
+        return False
+
+    def memory_of(self, datamodule: Any) -> Tensor:
+        """Return the old memory with some of the user's sounds, so that the next class spares those too."""
+        new = remember(self, datamodule.examples("train"), NEW_MEMORIES * len(self.columns))
+        return torch.cat([self.memory.cpu(), new])
+
+    @torch.no_grad()
+    def old_classes(self) -> Rows:
+        """Return how many of the frames that the old model was sure of keep their name, then who lost any."""
+        sureness, before = self.old_answers[::CHECKED].max(1)
+        now = self.network.label_head(self.memory[::CHECKED]).sigmoid()
+        taken = now[:, self.columns].amax(1) > now.gather(1, before[:, None])[:, 0]
+        counted = sureness > 0.5
+        groups = {"all": counted}
+        for index in before[counted & taken].bincount().argsort(descending=True).tolist():
+            if (counted & taken & (before == index)).any():
+                groups[self.labels[index]] = counted & (before == index)
+        return [
+            {
+                "class": name,
+                "frames": int(frames.sum()),
+                "kept": 1 - float(taken[frames].sum() / frames.sum().clamp(min=1)),
+            }
+            for name, frames in groups.items()
+        ]
+
+
+class NewClassesEvaluation(DetectorEvaluation):
+    """Also reports what the old classes lose."""
+
+    def evaluate(self, module: Any, datamodule: Any) -> Report:
+        """Score the new classes on the clips of `datamodule`, and the old on the memory of `module`."""
+        report = super().evaluate(module, datamodule)
+        report.metrics["old_classes"] = module.old_classes()
+        report.tables = {"old_classes": report.metrics["old_classes"]} | report.tables
+        report.notes.append(
+            "old_classes: remembered frames of the old training sounds, which this run did not train on. "
+            "A frame is kept unless one of your classes now outscores its old name."
+        )
+        return report

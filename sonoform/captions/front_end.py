@@ -1,0 +1,83 @@
+"""What the detector's network reads: three mel spectrograms of a window, at any recording level."""
+
+import torch
+from torch import Tensor, nn
+
+from sonoform.captions import RATE
+from sonoform.filterbank import mel_filters
+
+HOP = 320  # samples: 20 ms
+BANDS = 128
+LONG_FFT = 1024  # 64 ms, which resolves pitch
+SHORT_FFT = 128  # 8 ms, which resolves drops, clicks and crackle
+SHORT_FRAMES = 4  # in a hop
+WHISPER_BANDS = 80
+WHISPER_FFT = 400
+WHISPER_FRAMES = 2  # in a hop
+
+# The columns of a frame.
+IMAGE = slice(0, 2 * BANDS)  # long frames, then short ones
+WHISPER = slice(IMAGE.stop, IMAGE.stop + WHISPER_FRAMES * WHISPER_BANDS)
+FEATURES = WHISPER.stop
+
+DEPTH = 8.0  # powers of ten below a window's loudest bin at which each spectrogram is floored
+TINY = 1e-30
+
+
+class Spectrograms(nn.Module):
+    """A mel spectrogram with long frames, the loudest of each hop's short frames, and Whisper's own input.
+
+    Rain, a stream, applause and a fire have much the same spectrum. They differ in how sharp their
+    transients are, which a long frame smears.
+    """
+
+    long_filters: Tensor
+    short_filters: Tensor
+    whisper_filters: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        long = mel_filters(LONG_FFT, RATE, BANDS, 0, RATE / 2)
+        # A short frame has fewer bins than there are bands, so its spectrum is interpolated first.
+        bins = torch.eye(SHORT_FFT // 2 + 1)[None]
+        interpolation = nn.functional.interpolate(bins, len(long), mode="linear", align_corners=True)[0]
+        short = interpolation @ long * (LONG_FFT / SHORT_FFT)
+        whisper = mel_filters(WHISPER_FFT, RATE, WHISPER_BANDS, 0, RATE / 2, equal_area=True)
+        self.register_buffer("long_filters", long, persistent=False)
+        self.register_buffer("short_filters", short, persistent=False)
+        self.register_buffer("whisper_filters", whisper, persistent=False)
+
+    def forward(self, audio: Tensor) -> Tensor:
+        """Compute the spectrograms.
+
+        Args:
+            audio: (batch, samples) at `RATE`, a whole number of hops.
+
+        Returns:
+            (batch, samples / HOP, FEATURES). The `IMAGE` columns run from -2 to about 2, as a picture's
+            would. The `WHISPER` columns run from -0.8 to 1.2, as Whisper's do for speech of ordinary level.
+        """
+        with torch.autocast(audio.device.type, enabled=False):
+            audio = audio / (audio.abs().amax(1, keepdim=True) + TINY)
+            long = _power(audio, LONG_FFT, HOP) @ self.long_filters
+            short = _power(audio, SHORT_FFT, HOP // SHORT_FRAMES)
+            short = short.unflatten(1, (-1, SHORT_FRAMES)).amax(2) @ self.short_filters
+            image = _log_relative(torch.cat([long, short], 2), long) / 2 + 2
+
+            whisper = _power(audio, WHISPER_FFT, HOP // WHISPER_FRAMES) @ self.whisper_filters
+            whisper = _log_relative(whisper, whisper) / 4 + 1.2
+            return torch.cat([image, whisper.view(*image.shape[:2], -1)], 2)
+
+
+def _power(audio: Tensor, size: int, hop: int) -> Tensor:
+    """(batch, samples / hop, size / 2 + 1): frame i is centred on the middle of hop i."""
+    margin = (size - hop) // 2
+    frames = nn.functional.pad(audio, (margin, margin)).unfold(1, size, hop)
+    spectrum = torch.fft.rfft(frames * torch.hann_window(size, device=audio.device))
+    return spectrum.real.square().addcmul_(spectrum.imag, spectrum.imag)
+
+
+def _log_relative(power: Tensor, reference: Tensor) -> Tensor:
+    """The common log of `power` over each item's loudest bin in `reference`, down to -DEPTH."""
+    loudest = reference.amax((1, 2), keepdim=True) + TINY
+    return (power / loudest).clamp_(min=10**-DEPTH).log10_()

@@ -1,0 +1,112 @@
+"""Running a frame-level network over a recording of any length, in memory that does not grow with it."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from sonoform.audio import to_mono
+from sonoform.captions import RATE
+from sonoform.captions.decoding import Candidate, Decoding, Evidence, find_candidates
+from sonoform.captions.direction import direction_of, is_stereo
+from sonoform.captions.events import join_repeats
+from sonoform.captions.network import FRAME
+
+WINDOW = 128  # frames that the network answers for at a time: about 10 s
+CONTEXT = 8  # frames that it also hears on either side
+GRAIN = 16  # a last window is filled up to a multiple of this, as convolutions are planned for each length
+STRETCH = 6 * WINDOW  # frames that are decoded together
+DIRECTION_FRAMES = 40  # of a sound's start, from which its direction is taken
+
+Hear = Callable[[np.ndarray], Evidence]  # from mono samples, a whole number of frames, to those frames
+
+
+class Heard(NamedTuple):
+    """All that was found in a recording, before anything is called unknown."""
+
+    candidates: list[Candidate]
+    levels: np.ndarray  # (frames,) dBFS
+    duration: float  # seconds
+
+
+class _Window(NamedTuple):
+    samples: np.ndarray  # (channels, samples) without the context
+    evidence: Evidence
+
+
+def _windows(blocks: Iterable[np.ndarray], hear: Hear) -> Iterator[_Window]:
+    """A recording window by window. It is taken to have silence before and after it."""
+    margin = CONTEXT * FRAME
+
+    def window(samples: np.ndarray, length: int) -> _Window:
+        frames = -(-length // FRAME)
+        mono = to_mono(samples)
+        filler = -len(mono) % (GRAIN * FRAME)
+        evidence = hear(np.pad(mono, (0, filler)))
+        inner = Evidence(*(part[CONTEXT : CONTEXT + frames] for part in evidence))
+        return _Window(samples[:, margin : margin + length], inner)
+
+    pending = None
+    for block in blocks:
+        if pending is None:
+            pending = np.zeros((len(block), margin), np.float32)
+        pending = np.concatenate([pending, block], 1)
+        # The last window may be half as long again, so that none is too short to be understood.
+        while pending.shape[1] > (WINDOW + WINDOW // 2) * FRAME + margin:
+            yield window(pending[:, : WINDOW * FRAME + 2 * margin], WINDOW * FRAME)
+            pending = pending[:, WINDOW * FRAME :]
+    if pending is not None and pending.shape[1] > margin:
+        yield window(np.pad(pending, ((0, 0), (0, margin))), pending.shape[1] - margin)
+
+
+def _stretches(windows: Iterable[_Window]) -> Iterator[_Window]:
+    """Windows joined into stretches of about a minute, each cut where least is going on."""
+
+    def joined(parts: list[_Window]) -> _Window:
+        evidence = Evidence(*map(np.concatenate, zip(*(part.evidence for part in parts), strict=True)))
+        return _Window(np.concatenate([part.samples for part in parts], 1), evidence)
+
+    parts: list[_Window] = []
+    for window in windows:
+        if len(parts) * WINDOW > STRETCH:
+            samples, evidence = joined(parts)
+            searched = slice(-WINDOW, -WINDOW // 4)
+            cut = len(evidence.counts) - WINDOW + int(evidence.counts[searched].sum(1).argmin())
+            yield _Window(samples[:, : cut * FRAME], Evidence(*(part[:cut] for part in evidence)))
+            parts = [_Window(samples[:, cut * FRAME :], Evidence(*(part[cut:] for part in evidence)))]
+        parts.append(window)
+    if parts:
+        yield joined(parts)
+
+
+def _levels(samples: np.ndarray) -> np.ndarray:
+    """(frames,) the level of each frame's louder channel, in dBFS."""
+    frames = np.pad(samples, ((0, 0), (0, -samples.shape[1] % FRAME))).reshape(len(samples), -1, FRAME)
+    power = np.einsum("cfn,cfn->cf", frames, frames).max(0) / FRAME
+    return 10 * np.log10(power + 1e-20)
+
+
+def listen(blocks: Iterable[np.ndarray], hear: Hear, settings: Decoding) -> Heard:
+    """Find the sounds in a recording.
+
+    Args:
+        blocks: The recording, as (1 or 2 channels, samples) blocks of any size at `RATE`.
+        hear: The network.
+        settings: The decoder's settings.
+    """
+    candidates: list[Candidate] = []
+    levels = [np.zeros(0, np.float32)]
+    length = 0
+    for samples, evidence in _stretches(_windows(blocks, hear)):
+        offset = length // FRAME
+        stereo = is_stereo(samples)
+        for found in find_candidates(evidence, settings):
+            last = min(found.end, found.start + DIRECTION_FRAMES)
+            direction = direction_of(samples[:, found.start * FRAME : last * FRAME]) if stereo else None
+            candidates.append(
+                replace(found, start=offset + found.start, end=offset + found.end, direction=direction)
+            )
+        levels.append(_levels(samples))
+        length += samples.shape[1]
+    return Heard(join_repeats(candidates, settings.longest_pause), np.concatenate(levels), length / RATE)

@@ -1,0 +1,156 @@
+"""The detector's decoder and its events, on evidence whose right answer is known."""
+
+from itertools import product
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from sonoform.captions import RATE
+from sonoform.captions.decoding import NOTHING, Candidate, Decoding, Evidence, best_path, find_candidates
+from sonoform.captions.events import FRAME_SECONDS, Calibration, join_repeats, name_events
+from sonoform.captions.listening import listen
+from sonoform.captions.network import FRAME
+
+LABELS = ["rain", "stream", "dog", "cat"]
+RAIN, STREAM, DOG, CAT = range(4)
+
+
+def evidence(frames, *sounds):
+    """What a good network says of (start, end, label, probability) sounds."""
+    labels = np.full((frames, len(LABELS)), 0.002)
+    heard = np.zeros(frames)
+    changes = np.full((frames + 1, 2), 0.002)
+    for start, end, label, probability in sounds:
+        labels[start:end, label] = probability
+        heard[start:end] += 1
+        changes[start, 0] = changes[end, 1] = 0.8
+    counts = np.where(heard[:, None] > np.arange(3), 0.97, 0.02)
+    return Evidence(labels, counts, changes[:-1])
+
+
+def spans(found):
+    return [(x.start, x.end, x.label) for x in find_candidates(found, Decoding())]
+
+
+@given(st.integers(0, 2**32), st.integers(1, 6), st.integers(1, 2))
+def test_the_best_path_is_the_best_of_all_paths(seed, frames, classes):
+    rng = np.random.default_rng(seed)
+    scores = rng.normal(0, 2, (frames, classes))
+    start_costs, end_costs = rng.uniform(0, 2, (2, frames))
+
+    def score(path):
+        total = sum(scores[t, state] for t, state in enumerate(path) if state != NOTHING)
+        for t, (before, state) in enumerate(zip([NOTHING, *path], path, strict=False)):
+            if state != before:
+                total -= end_costs[t] if state == NOTHING else start_costs[t]
+        return total
+
+    best = max(map(score, product([NOTHING, *range(classes)], repeat=frames)))
+    assert score(best_path(scores, start_costs, end_costs).tolist()) == pytest.approx(best)
+
+
+def test_a_bed_stays_one_event_under_the_sounds_in_it():
+    found = evidence(200, (0, 200, RAIN, 0.7), (40, 60, DOG, 0.99), (120, 126, CAT, 0.9))
+    assert spans(found) == [(0, 200, RAIN), (40, 60, DOG), (120, 126, CAT)]
+
+
+def test_a_bed_whose_name_a_loud_sound_hides_goes_on():
+    found = evidence(200, (0, 200, RAIN, 0.7), (80, 110, DOG, 0.9))
+    found.labels[80:110, [RAIN, CAT]] = 0.01, 0.2
+    assert spans(found) == [(0, 200, RAIN), (80, 110, DOG)]
+
+
+def test_a_beds_other_possible_name_is_not_the_sound_in_it():
+    found = evidence(200, (0, 200, RAIN, 0.6), (80, 110, DOG, 0.3))
+    found.labels[:, STREAM] = 0.4
+    assert spans(found) == [(0, 200, RAIN), (80, 110, DOG)]
+
+
+def test_a_name_that_wavers_is_one_event_and_an_onset_makes_two():
+    found = evidence(100, (10, 90, DOG, 0.6))
+    found.labels[50:70, [DOG, CAT]] = 0.3, 0.6
+    assert spans(found) == [(10, 90, DOG)]
+    assert spans(evidence(100, (10, 50, DOG, 0.6), (50, 90, CAT, 0.6))) == [(10, 50, DOG), (50, 90, CAT)]
+
+
+def test_plain_label_probabilities_are_enough():
+    labels = evidence(200, (0, 200, RAIN, 0.9), (40, 60, DOG, 0.9)).labels
+    assert spans(Evidence.from_labels(labels)) == [(0, 200, RAIN), (40, 60, DOG)]
+    assert spans(Evidence.from_labels(labels[:, 2:3])) == [(40, 60, 0)]
+
+
+def candidate(start, end, label, logit=3.0, onset=0.9, direction=None):
+    return Candidate(start, end, label, logit, -5.0, onset, direction)
+
+
+@pytest.mark.parametrize(
+    ("candidates", "events"),
+    [
+        ([candidate(0, 5, DOG), candidate(15, 20, DOG)], 1),
+        ([candidate(0, 5, DOG), candidate(45, 50, DOG)], 2),
+        ([candidate(0, 5, DOG), candidate(6, 12, CAT), candidate(15, 20, DOG)], 3),
+        ([candidate(0, 200, RAIN), candidate(200, 210, DOG), candidate(210, 400, RAIN)], 2),
+        ([candidate(0, 5, DOG, direction=-50), candidate(15, 20, DOG, direction=40)], 2),
+    ],
+)
+def test_repeats_are_joined_unless_far_apart_or_parted_by_another_sound(candidates, events):
+    assert len(join_repeats(candidates, longest_pause=2)) == events
+
+
+def told(candidates, levels, labels=LABELS):
+    events = name_events(candidates, levels, labels, Calibration(threshold=0.5))
+    return [(round(x.start / FRAME_SECONDS), round(x.end / FRAME_SECONDS), x.label) for x in events]
+
+
+def test_unsure_neighbours_are_one_unknown():
+    unsure = [candidate(0, 20, DOG, -1), candidate(22, 40, CAT, -1), candidate(80, 90, DOG, -1)]
+    assert told(unsure, np.full(100, -20.0)) == [(0, 40, "unknown"), (80, 90, "unknown")]
+
+
+def test_an_unknown_inside_a_named_sound_needs_an_onset_of_its_own():
+    inside = [candidate(0, 99, RAIN), candidate(10, 30, CAT, -1, onset=0.01), candidate(60, 70, DOG, -1)]
+    assert told(inside, np.full(100, -20.0)) == [(0, 99, "rain"), (60, 70, "unknown")]
+
+
+def test_a_class_that_is_not_told_is_unknown_however_sure():
+    assert told([candidate(0, 20, STREAM)], np.full(30, -20.0), ["rain", "unknown"]) == [(0, 20, "unknown")]
+
+
+def test_steady_noise_is_an_event_only_if_it_comes_or_goes():
+    assert told([], np.full(300, -20.0)) == []
+    switched = np.repeat([-20.0, -200.0, -20.0], 100)
+    assert told([], switched) == [(0, 100, "unknown"), (200, 300, "unknown")]
+    assert told([], switched - 45) == []
+
+
+def test_what_is_heard_in_silence_is_dropped():
+    levels = np.repeat([-10.0, -90.0], 10)
+    assert told([candidate(0, 10, DOG), candidate(10, 20, RAIN)], levels) == [(0, 10, "dog")]
+
+
+def hear_levels(samples):
+    """A network for which rain is any sound, and a dog a loud one."""
+    peaks = np.abs(samples).reshape(-1, FRAME).max(1)
+    labels = np.full((len(peaks), len(LABELS)), 0.002)
+    labels[peaks > 0.05, RAIN] = labels[peaks > 0.5, DOG] = 0.98
+    return Evidence.from_labels(labels)
+
+
+@given(st.integers(13, 200), st.floats(0, 1), st.integers(1, 40))
+def test_times_hold_across_windows_whatever_the_blocks(seconds, place, blocks):
+    samples = np.full((1, seconds * RATE), 0.1, np.float32)
+    start = 0.5 + place * (seconds - 3)
+    samples[0, round(start * RATE) : round((start + 2) * RATE)] = 1
+    heard = listen(np.array_split(samples, blocks, 1), hear_levels, Decoding())
+    assert heard.duration == seconds
+    assert [x.label for x in heard.candidates] == [RAIN, DOG]
+    times = [FRAME_SECONDS * frame for x in heard.candidates for frame in (x.start, x.end)]
+    assert times == pytest.approx([0, seconds, start, start + 2], abs=2 * FRAME_SECONDS)
+
+
+def test_no_audio_is_no_sound():
+    heard = listen([], hear_levels, Decoding())
+    assert (heard.candidates, heard.duration) == ([], 0)
+    assert told([], heard.levels) == []
