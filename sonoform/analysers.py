@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from sonoform.batch.cache import content_digest
 from sonoform.batch.identity import analysis_digest, class_digest
+from sonoform.captions.tagger_files import find_caption_model, read_classes, tagger_files
 from sonoform.errors import SonoformError
 from sonoform.files import digest
 from sonoform.gaps import describe_gaps
@@ -35,7 +36,8 @@ class Analyser:
 
     Args:
         task: "sections" or "caption".
-        model: A model file, a run folder, or None for the shipped model.
+        model: A model file, a run folder, or None for the shipped model. For captions, also a tagger's
+            folder or its name on the hub.
         option: The method of the "sections" task, or the language of the "caption" task.
         trust: The classes of the user's that the model may import, such as "my_nets.Tiny".
         bpm: For the "sections" task, about the tempo, if it is known.
@@ -62,20 +64,30 @@ class Analyser:
         self.bpm = None if bpm is None else float(bpm)
         self.task = task
         self.option = option
-        self.model = None if model is None else model_path(Path(model), task)
+        self.model: Path | None = None
+        if model is not None:
+            self.model = find_caption_model(model) if task == "caption" else model_path(Path(model), task)
         self.trust = (trust,) if isinstance(trust, str) else tuple(sorted(set(trust)))
         self._trusted_code = tuple(map(class_digest, self.trust))
 
     @cached_property
     def key(self) -> str:
         """Changes whenever results could: with the model, an option, trusted code, or an upgrade."""
-        model = self.model and content_digest(self.model)
+        model = [content_digest(path) for path in self._model_files()]
         return digest(self.task, self.option, self.bpm, model, self._trusted_code, analysis_digest())
+
+    def _model_files(self) -> list[Path]:
+        """Those of a model that the user has named."""
+        if self.model is None:
+            return []
+        return tagger_files(self.model) if self.model.is_dir() else [self.model]
 
     def labels(self) -> list[str]:
         """The labels that the model knows, from its file's header. The hhsmm method has none."""
         if self.option == "hhsmm":
             return []
+        if self.model and self.model.is_dir():
+            return read_classes(self.model).labels
         path = model_path(self.model, self.task)
         description = read_description(path)
         if description.get("task") != self.task:
@@ -84,8 +96,8 @@ class Analyser:
 
     def load(self) -> Any:
         """The `SectionFinder` or `Captioner`. It is kept, and loaded again only if its files change."""
-        stat = self.model and self.model.stat()  # a run that is still training replaces its model
-        version = (stat and (stat.st_ino, stat.st_mtime_ns), self._trusted_code)
+        stats = [path.stat() for path in self._model_files()]  # a run that is still training replaces them
+        version = (tuple((stat.st_ino, stat.st_mtime_ns) for stat in stats), self._trusted_code)
         with _loading:
             return _load(self.task, self.model, self.option, self.trust, version)
 

@@ -1,6 +1,6 @@
 # Stacked on `timed`: the second step of the shipped model. It goes on from the first with every clip.
 trainer:
-  max_epochs: 10
+  max_epochs: 12
   precision: bf16-mixed
 model:
   init_from: ???

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from sonoform.batch.cache import content_digest, until_touched
 from sonoform.batch.finding import files_under
+from sonoform.captions.word_tables import PACKAGE_TABLE
 from sonoform.classes import import_class
 from sonoform.errors import SonoformError
 from sonoform.files import digest, file_digest
@@ -66,7 +67,8 @@ def _track_digest(track: Track) -> str:
 
 def analysis_files() -> list[Path]:
     """The source, tables and shipped models of this installation on which a result can depend."""
-    return _package_files(*sorted({entry.name for entry in PACKAGE.iterdir()} - NOT_ANALYSIS))
+    names = sorted({entry.name for entry in PACKAGE.iterdir()} - NOT_ANALYSIS)
+    return [*_package_files(*names), PACKAGE_TABLE]  # for models that hold no words of their own
 
 
 @cache

@@ -14,12 +14,11 @@ from sonoform.batch.identity import identify
 from sonoform.batch.running import Batch, cached_result
 from sonoform.captions.query import parse_query
 from sonoform.captions.search import Match, find_matches
-from sonoform.captions.vocabulary import read_vocabulary
+from sonoform.captions.tagger_files import caption_vocabulary, find_caption_model
 from sonoform.errors import SonoformError
 from sonoform.exports import FORMATS
 from sonoform.result_json import NotAResult, SavedResult, read_result
 from sonoform.results import Caption
-from sonoform.weights import model_path
 
 
 @dataclass(frozen=True)
@@ -62,7 +61,7 @@ def search_files(
         raise SonoformError(f"no audio files or captions in {', '.join(map(str, paths))}")
 
     saved_labels = {event.label for found in saved for event in found.caption.events}
-    vocabulary = read_vocabulary(model_path(batch.analyser.model, "caption"))
+    vocabulary = caption_vocabulary(find_caption_model(batch.analyser.model))
     parsed = parse_query(query, sorted(saved_labels.union(vocabulary.labels)), vocabulary)
     on_reading(parsed.reading)
 

@@ -13,10 +13,12 @@ from sonoform.captions.format1.timed import TimedCaptioner
 from sonoform.captions.narration import narrate
 from sonoform.captions.reference import SMALL_BANDS, ReferenceCaptioner
 from sonoform.captions.sentences import check_language, describe, say
+from sonoform.captions.tagger import Tagger
+from sonoform.captions.tagger_files import find_caption_model
 from sonoform.captions.vocabulary import Vocabulary
 from sonoform.classes import build, check_trust
 from sonoform.results import Caption, Event
-from sonoform.weights import load_model, load_tensors, model_path
+from sonoform.weights import load_model, load_tensors
 
 TASK = "caption"
 
@@ -27,7 +29,7 @@ class EventFinder(Protocol):
     labels: list[str]
 
     def events(self, blocks: Iterable[np.ndarray]) -> tuple[tuple[Event, ...], float]:
-        """Return the events in (channels, samples) blocks at `RATE`, and their duration in seconds."""
+        """Return the events in (channels, samples) blocks, and their duration in seconds."""
 
 
 class Kind(NamedTuple):
@@ -74,7 +76,7 @@ class Captioner:
     """Captions audio. Threads may share one.
 
     Args:
-        model: A model file, a run folder, or None for the shipped model.
+        model: A model file, a run folder, a tagger's folder or hub name, or None for the shipped model.
         lang: The language of the sentence, "en" or "ja".
         trust: The class paths that the user has named. A model that needs any other code is refused.
 
@@ -84,20 +86,34 @@ class Captioner:
     """
 
     rate = RATE
+    network: EventFinder
 
     def __init__(
         self, model: str | Path | None = None, lang: str = "en", trust: Collection[str] = ()
     ) -> None:
         self.lang = check_language(lang)
-        path = model_path(model, TASK)
-        tensors, description = load_model(path, TASK)
-        check_trust(description, {*trust, OUR_NETWORK}, path)
-        self.description = description
-        self.kind = KINDS[description["network"]]
-        self.network = self.kind.load(tensors, description, path)
+        path = find_caption_model(model)
+        if path.is_dir():
+            self._load_tagger(path)
+        else:
+            self._load_file(path, trust)
         self.labels = self.network.labels
+
+    def _load_file(self, path: Path, trust: Collection[str]) -> None:
+        tensors, self.description = load_model(path, TASK)
+        check_trust(self.description, {*trust, OUR_NETWORK}, path)
+        kind = KINDS[self.description["network"]]
+        self.network = kind.load(tensors, self.description, path)
+        self.tell = kind.tell
+
+    def _load_tagger(self, folder: Path) -> None:
+        tagger = Tagger(folder)
+        self.description = {"labels": tagger.labels, "classes": tagger.classes.vocabulary().to_json()}
+        self.network = tagger
+        self.tell = _narrate
+        self.rate = tagger.rate
 
     def __call__(self, blocks: Iterable[np.ndarray]) -> Caption:
         """Caption a recording that comes in blocks of (channels, samples) at `rate`."""
         events, duration = self.network.events(blocks)
-        return Caption(None, duration, self.kind.tell(events, duration, self.description, self.lang), events)
+        return Caption(None, duration, self.tell(events, duration, self.description, self.lang), events)

@@ -1,13 +1,19 @@
 """Other people's models: their files, from a folder or from the Hugging Face hub."""
 
+from __future__ import annotations
+
 from pathlib import Path
 from types import ModuleType
+from typing import TYPE_CHECKING
 
-import torch
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
+from huggingface_hub.errors import EntryNotFoundError, LocalEntryNotFoundError
 from safetensors import SafetensorError, safe_open
 
 from sonoform.errors import SonoformError
+
+if TYPE_CHECKING:  # a search with a tagger from the hub must not wait for torch
+    import torch
 
 # The commits that our configs were trained with, so that a new upload changes nothing here.
 # Any other model is read from its main branch.
@@ -17,12 +23,17 @@ REVISIONS = {
 }
 
 
-def hub_file(model: str, name: str) -> Path:
+class MissingFile(SonoformError):
+    """The hub has the model, but not the file."""
+
+
+def hub_file(model: str, name: str, revision: str | None = None) -> Path:
     """Find one file of a model. A file on the hub is downloaded once, and then needs no network.
 
     Args:
         model: A local folder, or a name on the hub such as "openai/whisper-tiny".
         name: The file's name in it, such as "config.json".
+        revision: A commit, tag or branch on the hub. By default the one in `REVISIONS`.
 
     Returns:
         The local path of the file.
@@ -36,13 +47,15 @@ def hub_file(model: str, name: str) -> Path:
             raise SonoformError(f"{path}: the encoder needs this file, which is not there")
         return path
 
-    revision = REVISIONS.get(model)
+    revision = revision or REVISIONS.get(model)
     try:
         cached = try_to_load_from_cache(model, name, revision=revision)
         if isinstance(cached, str):
             return Path(cached)
         return Path(hf_hub_download(model, name, revision=revision))
     except Exception as error:  # the hub's client raises its own errors and those of its HTTP library
+        if isinstance(error, EntryNotFoundError) and not isinstance(error, LocalEntryNotFoundError):
+            raise MissingFile(f"{model}: has no {name} on huggingface.co") from error
         raise SonoformError(
             f"cannot download the encoder {model} from huggingface.co ({type(error).__name__}); it is needed "
             "once, so go online, or set HF_HOME to a cache that has it"
@@ -86,6 +99,6 @@ def import_transformers(model: str) -> ModuleType:
         import transformers
     except ModuleNotFoundError as error:
         raise SonoformError(
-            f"the encoder {model} needs transformers: pip install 'sonoform[transformers]'"
+            f"the model {model} needs transformers: pip install 'sonoform[transformers]'"
         ) from error
     return transformers

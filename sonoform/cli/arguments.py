@@ -22,7 +22,7 @@ FORWARDED = {
     "train-labeler": ("train a model for `sections`", "lightning_modules.runner.experiment", ["labeler"]),
     "train-captioner": ("train a model for `caption`", "lightning_modules.runner.experiment", ["captioner"]),
     "train-beats": ("train the beat tracker", "lightning_modules.runner.experiment", ["beats"]),
-    "evaluate": ("score a sections model on annotated songs", "lightning_modules.commands.evaluate", []),
+    "evaluate": ("score a model on annotated songs or recordings", "lightning_modules.commands.evaluate", []),
     "cross-validate": ("train and score every fold in turn", "lightning_modules.commands.cross_validate", []),
     "gather": (
         "gather the folds of a cross-validation into one table",
@@ -74,10 +74,13 @@ def _new_parser(command: str, operands: str, epilog: str | None = None) -> argpa
     )
 
 
-def _add_shared_options(parser: argparse.ArgumentParser) -> None:
+def _add_shared_options(parser: argparse.ArgumentParser, task: str) -> None:
     add = parser.add_argument
     add("--json", action="store_true", help="print JSON, one object a line")
-    add("--model", metavar="RUN", help="your own model: a run folder or its model.safetensors")
+    models = "your own model: a run folder or its model.safetensors"
+    if task == "caption":
+        models += "; or an audio classifier of transformers, by its folder or its name on the hub"
+    add("--model", help=models)
     add(
         "--trust",
         metavar="CLASS",
@@ -94,7 +97,7 @@ def _parse_search(argv: list[str]) -> argparse.Namespace:
     add("query", metavar="QUERY", help="the sounds to find, in English or Japanese")
     add("paths", metavar="PATH", nargs="+", help="audio files, saved JSON captions, or folders of either")
     add("--top", metavar="N", type=_positive, help="list only the N best matches")
-    _add_shared_options(parser)
+    _add_shared_options(parser, "caption")
     return parser.parse_intermixed_args(argv)
 
 
@@ -119,7 +122,7 @@ def _analysis_parser(task: str) -> argparse.ArgumentParser:
         add("--lang", choices=("en", "ja"), default="en", help="the caption's language (default: en)")
     add("--vocabulary", action="store_true", help="list the labels that the model knows")
     add("--force", action="store_true", help="analyse again where a result is saved, unless you edited it")
-    _add_shared_options(parser)
+    _add_shared_options(parser, task)
     return parser
 
 
