@@ -17,6 +17,7 @@ from sonoform.datamodules.songs.vocabulary import label_mapping, mapping_text, u
 from sonoform.errors import SonoformError
 from sonoform.exports.text import lab_text
 from sonoform.files import write_text
+from sonoform.lightning_modules.commands import evaluate_sounds
 from sonoform.lightning_modules.labeler.leaks import leak_warnings, seen_songs
 from sonoform.lightning_modules.runner.runs import METRICS, read_json, write_metrics
 from sonoform.lightning_modules.runner.tables import table_text, warnings_text
@@ -27,7 +28,9 @@ from sonoform.sections.scores import mean_scores, reaching, score_song
 
 def _parse(argv: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
-        "sonoform evaluate", description="Score a model on every song under a root."
+        "sonoform evaluate",
+        description="Score a model on every song under a root.",
+        epilog="For a caption model and timed labels: sonoform evaluate --dataset recordings --help",
     )
     add = parser.add_argument
     add("--dataset", required=True, help=f"{', '.join(SOURCES)} (audio with annotations), or MODULE.FUNCTION")
@@ -78,6 +81,9 @@ def _summary(scores: Sequence[dict[str, float]]) -> dict[str, Any]:
 
 def main(argv: list[str]) -> None:
     """Run `sonoform evaluate` with the arguments `argv`."""
+    if evaluate_sounds.is_asked_for(argv):
+        evaluate_sounds.main(argv)
+        return
     options = _parse(argv)
     model = SectionModel.load(options.model, options.trust)
     frames = _choose_frames(model, options.embeddings, options.trust)

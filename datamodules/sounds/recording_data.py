@@ -1,0 +1,272 @@
+"""The data module for recordings with timed labels."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import torch
+from pytorch_lightning import LightningDataModule
+from torch.utils.data import DataLoader
+
+from sonoform.audio import read_mono, reader_digest
+from sonoform.captions import RATE
+from sonoform.captions.listening import GRAIN, WINDOW
+from sonoform.captions.network import FRAME
+from sonoform.captions.sentences import UNKNOWN
+from sonoform.captions.vocabulary import Vocabulary, find_table
+from sonoform.datamodules.cache import cached_file
+from sonoform.datamodules.loading import evaluation_loader, run_seed, training_loader
+from sonoform.datamodules.sounds.clips import FOLDS, SPLITS, Clip, split_clips
+from sonoform.datamodules.sounds.mixer import Mixture
+from sonoform.datamodules.sounds.soundscapes import Soundscape
+from sonoform.datamodules.sounds.targets import frame_targets
+from sonoform.datamodules.sounds.timed_labels import Labelled, labels_of, read_labelled
+from sonoform.errors import SonoformError
+from sonoform.files import digest, file_digest
+from sonoform.results import Event, Span
+from sonoform.threads import cores
+
+SOURCE = "recordings"
+AT_AN_EVENT = 0.5  # the share of training excerpts that are put where an event is, each class as often
+MIXED = 0.3  # the share that have a second excerpt added
+
+
+@dataclass(frozen=True)
+class _Take:
+    """A decoded recording: a `.npy` file of `length` mono samples at `RATE`, and its events."""
+
+    file: Path
+    length: int
+    events: list[Span]
+
+    def excerpt(self, start: int, length: int) -> Soundscape:
+        """So many samples from `start` on, with silence after the end. Events may reach beyond them."""
+        samples = np.load(self.file, mmap_mode="r")[start : start + length]
+        shift = start / RATE
+        events = [Span(event.start - shift, event.end - shift, event.label) for event in self.events]
+        inside = [event for event in events if event.end > 0 and event.start < length / RATE]
+        return Soundscape(np.pad(samples, (0, length - len(samples))), inside)
+
+
+class _Draws:
+    """`size` random excerpts of `length` samples as `frame_targets`, which are new in each epoch."""
+
+    def __init__(self, takes: Sequence[_Take], labels: list[str], length: int, size: int, seed: int) -> None:
+        self.takes = takes
+        self.labels = labels
+        self.length = length
+        self.size = size
+        self.seed = seed
+        lengths = np.array([take.length for take in takes])
+        self.shares = lengths / lengths.sum()
+        by_class = defaultdict(list)
+        for take in takes:
+            for event in take.events:
+                by_class[event.label].append((take, event))
+        self.by_class = list(by_class.values())
+
+    def __len__(self) -> int:
+        return self.size
+
+    def __getitem__(self, key: tuple[int, int]) -> dict[str, np.ndarray]:
+        rng = np.random.default_rng([self.seed, *key])
+        scape = self._draw(rng)
+        if rng.random() < MIXED:
+            other = self._draw(rng)
+            scape = Soundscape(scape.samples + other.samples, scape.events + other.events)
+        return frame_targets(scape, self.labels)
+
+    def _draw(self, rng: np.random.Generator) -> Soundscape:
+        if rng.random() < AT_AN_EVENT:
+            of_a_class = self.by_class[rng.integers(len(self.by_class))]
+            take, event = of_a_class[rng.integers(len(of_a_class))]
+            start = rng.uniform(event.start, event.end) * RATE - rng.uniform(0, self.length)
+        else:
+            take = self.takes[rng.choice(len(self.takes), p=self.shares)]
+            start = rng.uniform(-self.length, take.length)
+        return take.excerpt(max(min(int(start), take.length - self.length), 0), self.length)
+
+
+@dataclass
+class _Tiles:
+    """The excerpts of `length` samples at some `places`, as `frame_targets`."""
+
+    places: list[tuple[_Take, int]]
+    labels: list[str]
+    length: int
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    def __getitem__(self, index: int) -> dict[str, np.ndarray]:
+        take, start = self.places[index]
+        return frame_targets(take.excerpt(start, self.length), self.labels)
+
+
+class RecordingData(LightningDataModule):
+    """Recordings with DCASE tables, Audacity labels or Raven tables, split by recording.
+
+    Args:
+        root: The folder of audio and tables.
+        source: Its kind, which is always recordings.
+        tables: The files of labels. By default all that are under the root.
+        fold: Which fifth of the recordings is tested on, from 0 to 4.
+        holdout: If false, train on every recording. The scores then measure memory, not hearing.
+        seconds: The length of an excerpt. It is rounded up to a multiple of 1.28 s.
+        train_size: Excerpts in an epoch.
+        validation_size: The most excerpts to validate on.
+        batch_size: Excerpts in a step.
+        seed: Of the training excerpts. By default they follow `seed_everything`. The split ignores it.
+        workers: Loading processes.
+
+    Attributes:
+        labels: The classes that are trained on.
+        recordings: Those of "train", "validation" and "test".
+        warnings: What was left out or respelled.
+        words: The user's table of wording in the root, or None.
+    """
+
+    def __init__(
+        self,
+        root: str | None = None,
+        source: str = SOURCE,
+        tables: list[str] | None = None,
+        fold: int = 0,
+        holdout: bool = True,
+        seconds: float = 5.12,
+        train_size: int = 2_000,
+        validation_size: int = 200,
+        batch_size: int = 16,
+        seed: int | None = None,
+        workers: int = 0,
+    ) -> None:
+        super().__init__()
+        if source != SOURCE or root is None:
+            raise SonoformError("the config recordings needs --root (ROOT=), and no other --data (DATA=)")
+        if not 0 <= fold < FOLDS:
+            raise SonoformError(f"the captioner's folds are 0 to {FOLDS - 1}, not {fold}")
+        if min(train_size, validation_size, batch_size) < 1:
+            raise SonoformError("data.train_size, validation_size and batch_size must be 1 or more")
+        if not 2 <= seconds <= 30:
+            raise SonoformError(f"data.seconds must be from 2 to 30, not {seconds}")
+        self.source = source
+        self.holdout = holdout
+        self.length = -(-round(seconds * RATE) // (GRAIN * FRAME)) * GRAIN * FRAME
+        self.sizes = {"train": train_size, "validation": validation_size}
+        self.batch_size = batch_size
+        self.seed = run_seed(seed)
+        self.workers = workers
+
+        labelled, self.warnings = read_labelled(Path(root), [Path(table) for table in tables or ()])
+        for warning in self.warnings:  # the report repeats them, but only after training
+            logging.getLogger(__name__).warning(warning)
+        self.recordings = _split(labelled, fold) if holdout else dict.fromkeys(SPLITS, labelled)
+        self.labels = labels_of(self.recordings["train"])
+        if UNKNOWN in self.labels:
+            raise SonoformError(f"a class cannot be called {UNKNOWN!r}; rename it in the tables")
+        self.words = find_table(Path(root))
+        Vocabulary.for_labels(self.labels, self.words)  # a mistake in it should not wait until after training
+
+    def fingerprint(self) -> str:
+        """Hash the sound, the events and the split of every recording, and the wording."""
+        by_split = [
+            [(x.sound, [(event.start, event.end, event.label) for event in x.events]) for x in recordings]
+            for recordings in self.recordings.values()
+        ]
+        return digest(by_split, self.words and file_digest(self.words))
+
+    @cached_property
+    def _takes(self) -> dict[str, list[_Take]]:
+        with ThreadPoolExecutor(cores()) as pool:
+            return {split: list(pool.map(_decode, found)) for split, found in self.recordings.items()}
+
+    def prepare_data(self) -> None:
+        """Fill the cache, from which the other processes then read."""
+        _ = self._takes
+
+    def examples(self, split: str) -> _Draws | _Tiles:
+        """Return excerpts of a `split` as `frame_targets`: random ones to train on, and else fixed ones."""
+        if split == "train":
+            return _Draws(self._takes[split], self.labels, self.length, self.sizes[split], self.seed)
+        return _Tiles(self._places(split, self.length, self.sizes["validation"]), self.labels, self.length)
+
+    def trials(self, split: str, size: int) -> dict[str, list[Mixture]]:
+        """Return up to `size` excerpts of a `split`, on which a detector is calibrated.
+
+        Returns:
+            The "unedited" ones, with the events of the label that covers most time first, and the "empty".
+        """
+        trials: dict[str, list[Mixture]] = {"unedited": [], "empty": []}
+        for take, start in self._places(split, WINDOW * FRAME, size):
+            length = min(WINDOW * FRAME, take.length - start)
+            samples, spans, _ = take.excerpt(start, length)
+            events = [Event(max(x.start, 0.0), min(x.end, length / RATE), x.label, 1.0) for x in spans]
+            trials["unedited" if events else "empty"].append(Mixture(samples[None], _main_first(events)))
+        return trials
+
+    def _places(self, split: str, length: int, most: int) -> list[tuple[_Take, int]]:
+        """The starts of excerpts that cover a split, thinned out evenly if there are too many."""
+        places = [(take, start) for take in self._takes[split] for start in range(0, take.length, length)]
+        kept = np.linspace(0, len(places), min(most, len(places)), endpoint=False)
+        return [places[int(index)] for index in kept]
+
+    def train_dataloader(self) -> DataLoader:
+        """Load new excerpts in each epoch."""
+        return training_loader(
+            self.examples("train"),
+            self.trainer,
+            self.seed,
+            batch_size=self.batch_size,
+            num_workers=self.workers,
+            pin_memory=torch.cuda.is_available(),
+        )
+
+    def _fixed(self, split: str) -> DataLoader:
+        examples = self.examples(split)
+        return evaluation_loader(examples, self.trainer, batch_size=self.batch_size, num_workers=self.workers)
+
+    def val_dataloader(self) -> DataLoader:
+        """Load excerpts of the validation recordings."""
+        return self._fixed("validation")
+
+    def test_dataloader(self) -> DataLoader:
+        """Load as many of the test recordings."""
+        return self._fixed("test")
+
+    def predict_dataloader(self) -> DataLoader:
+        """Load the same."""
+        return self._fixed("test")
+
+
+def _split(labelled: Sequence[Labelled], fold: int) -> dict[str, list[Labelled]]:
+    """Deal the recordings out as a library's clips are, so that every class has one to train on."""
+    clips = [Clip(x.path, label, x.recording, "") for x in labelled for label in labels_of([x]) or [""]]
+    splits = {}
+    for split, dealt in split_clips(clips, fold).items():
+        paths = {clip.path for clip in dealt}
+        splits[split] = [x for x in labelled if x.path in paths]
+        if not labels_of(splits[split]):
+            raise SonoformError(
+                f"too few recordings with events for a {split} split; add more, or pass --data.holdout=false"
+            )
+    return splits
+
+
+def _decode(recording: Labelled) -> _Take:
+    """A recording is decoded once, and then read from the cache an excerpt at a time."""
+    key = digest(recording.sound, reader_digest(), RATE)
+    file = cached_file(f"recordings/{key}.npy", lambda draft: np.save(draft, read_mono(recording.path, RATE)))
+    length = len(np.load(file, mmap_mode="r"))
+    return _Take(file, length, recording.events_within(length / RATE))
+
+
+def _main_first(events: Sequence[Event]) -> tuple[Event, ...]:
+    seconds: dict[str, float] = defaultdict(float)
+    for event in events:
+        seconds[event.label] += event.end - event.start
+    return tuple(sorted(events, key=lambda event: -seconds[event.label]))

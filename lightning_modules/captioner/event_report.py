@@ -1,0 +1,124 @@
+"""The report on a caption model's events against timed labels, with all that qualifies its scores."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from sonoform.datamodules.sounds.timed_labels import Labelled, some_of
+from sonoform.lightning_modules.captioner.event_scores import Answer, merged, score_events
+from sonoform.lightning_modules.captioner.label_matching import LabelMatch
+from sonoform.lightning_modules.runner.report import Report
+from sonoform.results import Event
+
+Found = tuple[Sequence[Event], float]  # a recording's events, and its duration in seconds
+
+MOST_CLASSES_NAMED = 8
+
+
+def event_report(
+    recordings: Sequence[Labelled],
+    found: Sequence[Found],
+    matches: Mapping[str, LabelMatch],
+    trained_on: Collection[str] | None,
+) -> Report:
+    """Score a model's events.
+
+    Args:
+        recordings: With their true events.
+        found: What the model found in each, in its own classes.
+        matches: Its classes for each label of these recordings.
+        trained_on: The `Labelled.marks` of all that it has learned from, or None if it does not say.
+
+    Returns:
+        A report whose first scores are of every recording and every label. It lacks the data's own warnings.
+    """
+    labels_of_class = defaultdict(list)
+    for label, match in matches.items():
+        for name in match.classes:
+            labels_of_class[name].append(label)
+    answers = []
+    for recording, (events, duration) in zip(recordings, found, strict=True):
+        renamed = [replace(x, label=label) for x in events for label in labels_of_class.get(x.label, ())]
+        answers.append(Answer(recording.events_within(duration), renamed, duration))
+
+    labels = list(matches)
+    scores = score_events(answers, labels)
+    overall = {"recordings": len(answers), "labels": len(labels)} | scores.overall
+    known = set(trained_on or ())
+    seen = [recording.name for recording in recordings if recording.marks & known]
+    unseen = [answer for x, answer in zip(recordings, answers, strict=True) if not x.marks & known]
+    unmatched = [label for label in labels if not matches[label].classes]
+    parts = {
+        "unseen": _part(unseen, labels) if seen else None,
+        "matched": _part(answers, [x for x in labels if x not in unmatched]) if unmatched else None,
+    }
+    titles = {"unseen": "not trained on", "matched": "labels that the model has"}
+
+    true_labels = [event.label for answer in answers for event in merged(answer.truth)]
+    by_label = {label: {"events": true_labels.count(label)} | scores.by_label[label] for label in labels}
+    unscored = _unscored_seconds(found, labels_of_class)
+    report = Report(
+        overall
+        | parts
+        | {
+            "trained_on": None if trained_on is None else seen,
+            "mapping": {label: match.classes for label, match in matches.items()},
+            "unscored_seconds": unscored,
+            "by_label": by_label,
+        }
+    )
+    report.tables["scores"] = [
+        {"": "all"} | overall,
+        *({"": titles[name]} | part for name, part in parts.items() if part),
+    ]
+    report.tables["by_label"] = [{"label": label} | row for label, row in by_label.items()]
+    report.notes.append(mapping_text(matches))
+    if unscored:
+        heard = [f"{name} {seconds:.0f} s" for name, seconds in unscored.items()]
+        report.notes.append(f"Not scored, as no label means them: {_listed(heard)}.")
+    if trained_on is None:
+        report.notes.append("The model does not list its training audio, so these may be among it.")
+    if seen:
+        report.warnings.append(
+            f"the model was trained or tuned on {len(seen)} of these {len(recordings)} recordings "
+            f"({some_of(seen)}), so their scores are too high"
+        )
+    if unmatched:
+        report.warnings.append(
+            f"the model has no class for {', '.join(unmatched)}; those events count as missed"
+        )
+    return report
+
+
+def mapping_text(matches: Mapping[str, LabelMatch]) -> str:
+    """Return a line for each label of `matches`, or one line if each is simply the class of its name."""
+    if all(match.classes == [label] for label, match in matches.items()):
+        return "Each label is the model's class of that name."
+    lines = [f"  {label} = {_listed(match.classes) or '-'} ({match.how})" for label, match in matches.items()]
+    return "\n".join(["The model's classes for each label:", *lines])
+
+
+def _listed(names: Sequence[str]) -> str:
+    text = "; ".join(names[:MOST_CLASSES_NAMED])
+    more = len(names) - MOST_CLASSES_NAMED
+    return f"{text}; and {more} more in metrics.json" if more > 0 else text
+
+
+def _part(answers: Sequence[Answer], labels: Sequence[str]) -> dict[str, Any] | None:
+    """The scores of some answers on those `labels` that they have, or None if they have none."""
+    present = {event.label for answer in answers for event in answer.truth}
+    labels = [label for label in labels if label in present]
+    if not labels:
+        return None
+    return {"recordings": len(answers), "labels": len(labels)} | score_events(answers, labels).overall
+
+
+def _unscored_seconds(found: Sequence[Found], scored: Collection[str]) -> dict[str, float]:
+    """How long each class is heard that is not `scored`, the longest first."""
+    seconds: dict[str, float] = defaultdict(float)
+    for events, _ in found:
+        for event in events:
+            if event.label not in scored:
+                seconds[event.label] += event.end - event.start
+    return {name: round(seconds[name], 2) for name in sorted(seconds, key=seconds.__getitem__, reverse=True)}

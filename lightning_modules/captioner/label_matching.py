@@ -1,0 +1,76 @@
+"""Which of a model's classes each label of a data set means."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from sonoform.captions.vocabulary import Vocabulary
+from sonoform.captions.word_tables import name_key
+from sonoform.errors import SonoformError
+
+
+class LabelMatch(NamedTuple):
+    """The model's `classes` that count as one label, and `how` they were found."""
+
+    classes: list[str]
+    how: str
+
+
+def match_labels(
+    labels: Sequence[str], vocabulary: Vocabulary, given: Mapping[str, Sequence[str]] | None = None
+) -> dict[str, LabelMatch]:
+    """Match each label by the model's own words, and never by a guess at a spelling.
+
+    A label means the class of its name, or failing that any class that has it as a synonym. It also means
+    any class that is a kind of it, as "dog" means "Bark", unless another label is that class's name.
+
+    Args:
+        labels: The data set's.
+        vocabulary: The model's.
+        given: The user's own choice of classes for some of the labels.
+
+    Returns:
+        A match for every label. It has no classes if the model cannot say that label.
+
+    Raises:
+        SonoformError: If `given` names a label or a class that there is not.
+    """
+    chosen = {
+        _only(label, labels, "the tables have no label"): [
+            _only(name, vocabulary.labels, "the model has no class") for name in classes
+        ]
+        for label, classes in (given or {}).items()
+    }
+    namesakes = {label: _called(label, vocabulary.labels) for label in labels}
+    taken = {name for label in labels for name in chosen.get(label, namesakes[label])}
+    free = [name for name in vocabulary.labels if name not in taken]
+
+    matches = {}
+    for label in labels:
+        synonyms = [name for name in free if _called(label, vocabulary[name].synonyms)]
+        kinds = [name for name in free if _called(label, vocabulary[name].broader)]
+        if label in chosen:
+            matches[label] = LabelMatch(chosen[label], "--map")
+        elif namesakes[label]:
+            matches[label] = LabelMatch(
+                [*namesakes[label], *kinds], "name, and its kinds" if kinds else "name"
+            )
+        elif synonyms or kinds:
+            matches[label] = LabelMatch(list(dict.fromkeys([*synonyms, *kinds])), "synonym or broader term")
+        else:
+            matches[label] = LabelMatch([], "no match")
+    return matches
+
+
+def _called(label: str, names: Iterable[str]) -> list[str]:
+    """The `names` that are `label`, whatever their case and separators, or failing that in another number."""
+    keys = {name: name_key(name) for name in names}
+    key = name_key(label)
+    exact = [name for name in keys if keys[name] == key]
+    return exact or [name for name in keys if keys[name] == f"{key}s" or f"{keys[name]}s" == key]
+
+
+def _only(name: str, names: Sequence[str], complaint: str) -> str:
+    found = [name] if name in names else _called(name, names)
+    if len(found) != 1:
+        raise SonoformError(f"--map: {complaint} called {name!r}")
+    return found[0]
