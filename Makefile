@@ -14,7 +14,8 @@ RUN_OPTIONS = $(strip $(call option,data,$(DATA)) $(call option,root,$(ROOT)) $(
 	$(call option,fold,$(FOLD)) $(call option,runs,$(RUNS)) $(call option,checkpoint,$(CHECKPOINT)) \
 	$(if $(filter-out 0,$(ONLINE)),--online) $(ARGS))
 
-TRAIN_ON_CLIPS = $(BIN)/sonoform train-captioner --data clips --root $(call quote,$(CLIPS)) $(call option,runs,$(RUNS))
+TRAIN_ON_CLIPS = $(BIN)/sonoform train-captioner --data clips --root $(call quote,$(CLIPS)) $(call option,runs,$(RUNS)) \
+	$(call option,data.backgrounds,$(BACKGROUNDS)) $(call option,data.rooms,$(ROOMS)) $(call option,data.extra,$(EXTRA))
 
 .DEFAULT_GOAL := help
 .PHONY: help install test lint train-labeler train-beats cross-validate gather caption-eval reproduce sync data-rwc data-fsd \
@@ -78,8 +79,8 @@ beats-model: $(VENV) ## Make the shipped beat tracker from MUSIC=, VOICES= and N
 		$(call option,data.noises,$(NOISES)) --config shipped $(call option,runs,$(RUNS)) \
 		--export sonoform/models/beats.safetensors $(ARGS)
 
-caption-model: $(VENV) ## Make the shipped caption model from the clip library at CLIPS=
-	@$(TRAIN_ON_CLIPS) --config timed --export $(call quote,$(RUNS_FOLDER)/caption-fold0.safetensors)
+caption-model: $(VENV) ## Make the shipped caption model from CLIPS=, BACKGROUNDS=, ROOMS= and EXTRA=
+	@$(TRAIN_ON_CLIPS) --config timed,library --export $(call quote,$(RUNS_FOLDER)/caption-fold0.safetensors)
 	@$(TRAIN_ON_CLIPS) --config timed,shipped --model.init_from $(call quote,$(RUNS_FOLDER)/caption-fold0.safetensors) \
 		--export sonoform/models/caption.safetensors
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from sonoform.choices import Choice, Recipe, as_recipe, path_of
+from sonoform.choices import Choice, Recipe, as_recipe, named_class, path_of
 from sonoform.classes import Spec, check_trust
 from sonoform.errors import SonoformError
 from sonoform.sections.labels import plain
@@ -98,9 +98,8 @@ def inherited_recipe(
         SonoformError: If the user chose another class, or has not named the one that the model needs.
     """
     trusted = {*trust, *map(path_of, ours.values())}
-    named = choice.get("class_path") if isinstance(choice, dict) else choice
-    if named:
-        class_path = as_recipe(named, names=ours).class_path
+    if named_class(choice):
+        class_path = as_recipe(choice, names=ours).class_path
         check_same_settings({"class_path": class_path}, theirs, source)
         trusted.add(class_path)
     check_trust(theirs, trusted, source)

@@ -12,14 +12,13 @@ from pytorch_lightning.utilities import suggested_max_num_workers
 
 from sonoform.datamodules.loading import run_seed
 from sonoform.datamodules.sounds import clips as library
-from sonoform.datamodules.sounds.clips import Clip
+from sonoform.datamodules.sounds.clips import SPLITS, Clip
 from sonoform.datamodules.sounds.demo import SOURCES, demo_sound
 from sonoform.datamodules.sounds.mixer import Sound
 from sonoform.errors import SonoformError
 from sonoform.files import digest, file_digest
 from sonoform.threads import cores
 
-SPLITS = ("train", "validation", "test")
 LEFT_OUT = "left out"
 DEMO_TAKES = 40
 MOST_WORKERS = 12
@@ -193,7 +192,9 @@ def _find_clips(
             )
         return library.read_folder(Path(root)), None
     if source != "fsd":
-        raise SonoformError(f"no data called {source!r}; choose demo, fsd or clips")
+        raise SonoformError(
+            f"no data called {source!r}; choose demo, fsd or clips, or for timed labels --config recordings"
+        )
     listed, test = library.read_fsd(Path(root) if root else library.fsd_folder(), verified_only)
     missing = [clip.path for clip in listed if not clip.path.is_file()]
     if missing and not allow_missing:

@@ -9,19 +9,17 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
-import torch
-from pytorch_lightning import LightningDataModule
-from torch.utils.data import DataLoader
 
 from sonoform.audio import read_mono, reader_digest
 from sonoform.captions import RATE
-from sonoform.captions.listening import GRAIN, WINDOW
+from sonoform.captions.listening import WINDOW
 from sonoform.captions.network import FRAME
 from sonoform.captions.sentences import UNKNOWN
 from sonoform.captions.vocabulary import Vocabulary, find_table
 from sonoform.datamodules.cache import cached_file
-from sonoform.datamodules.loading import evaluation_loader, run_seed, training_loader
+from sonoform.datamodules.loading import run_seed
 from sonoform.datamodules.sounds.clips import FOLDS, SPLITS, Clip, split_clips
+from sonoform.datamodules.sounds.examples import ExampleLoaders, example_length
 from sonoform.datamodules.sounds.mixer import Mixture
 from sonoform.datamodules.sounds.soundscapes import Soundscape
 from sonoform.datamodules.sounds.targets import frame_targets
@@ -108,7 +106,7 @@ class _Tiles:
         return frame_targets(take.excerpt(start, self.length), self.labels)
 
 
-class RecordingData(LightningDataModule):
+class RecordingData(ExampleLoaders):
     """Recordings with DCASE tables, Audacity labels or Raven tables, split by recording.
 
     Args:
@@ -152,14 +150,12 @@ class RecordingData(LightningDataModule):
             raise SonoformError(f"the captioner's folds are 0 to {FOLDS - 1}, not {fold}")
         if min(train_size, validation_size, batch_size) < 1:
             raise SonoformError("data.train_size, validation_size and batch_size must be 1 or more")
-        if not 2 <= seconds <= 30:
-            raise SonoformError(f"data.seconds must be from 2 to 30, not {seconds}")
         self.source = source
         self.holdout = holdout
-        self.length = -(-round(seconds * RATE) // (GRAIN * FRAME)) * GRAIN * FRAME
+        self.length = example_length(seconds)
         self.sizes = {"train": train_size, "validation": validation_size}
         self.batch_size = batch_size
-        self.seed = run_seed(seed)
+        self.training_seed = run_seed(seed)
         self.workers = workers
 
         labelled, self.warnings = read_labelled(Path(root), [Path(table) for table in tables or ()])
@@ -192,7 +188,7 @@ class RecordingData(LightningDataModule):
     def examples(self, split: str) -> _Draws | _Tiles:
         """Return excerpts of a `split` as `frame_targets`: random ones to train on, and else fixed ones."""
         if split == "train":
-            return _Draws(self._takes[split], self.labels, self.length, self.sizes[split], self.seed)
+            return _Draws(self._takes[split], self.labels, self.length, self.sizes[split], self.training_seed)
         return _Tiles(self._places(split, self.length, self.sizes["validation"]), self.labels, self.length)
 
     def trials(self, split: str, size: int) -> dict[str, list[Mixture]]:
@@ -214,33 +210,6 @@ class RecordingData(LightningDataModule):
         places = [(take, start) for take in self._takes[split] for start in range(0, take.length, length)]
         kept = np.linspace(0, len(places), min(most, len(places)), endpoint=False)
         return [places[int(index)] for index in kept]
-
-    def train_dataloader(self) -> DataLoader:
-        """Load new excerpts in each epoch."""
-        return training_loader(
-            self.examples("train"),
-            self.trainer,
-            self.seed,
-            batch_size=self.batch_size,
-            num_workers=self.workers,
-            pin_memory=torch.cuda.is_available(),
-        )
-
-    def _fixed(self, split: str) -> DataLoader:
-        examples = self.examples(split)
-        return evaluation_loader(examples, self.trainer, batch_size=self.batch_size, num_workers=self.workers)
-
-    def val_dataloader(self) -> DataLoader:
-        """Load excerpts of the validation recordings."""
-        return self._fixed("validation")
-
-    def test_dataloader(self) -> DataLoader:
-        """Load as many of the test recordings."""
-        return self._fixed("test")
-
-    def predict_dataloader(self) -> DataLoader:
-        """Load the same."""
-        return self._fixed("test")
 
 
 def _split(labelled: Sequence[Labelled], fold: int) -> dict[str, list[Labelled]]:

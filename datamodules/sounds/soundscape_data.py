@@ -7,19 +7,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
-from torch.utils.data import DataLoader
 
 from sonoform.audio import read_mono
 from sonoform.batch.finding import AUDIO_SUFFIXES, files_under
 from sonoform.captions import RATE
-from sonoform.captions.listening import GRAIN
-from sonoform.captions.network import FRAME
 from sonoform.captions.sentences import UNKNOWN
 from sonoform.captions.vocabulary import Vocabulary, find_table
-from sonoform.datamodules.loading import evaluation_loader, training_loader
 from sonoform.datamodules.sounds import trials
 from sonoform.datamodules.sounds.clips import KEPT_LENGTH, Clip, load_clip, read_folder
+from sonoform.datamodules.sounds.examples import ExampleLoaders, example_length
 from sonoform.datamodules.sounds.library import LEFT_OUT, ClipData
 from sonoform.datamodules.sounds.mixer import Mixture, Mixtures, Scene, Sound
 from sonoform.datamodules.sounds.recordings import read_listings
@@ -52,7 +48,7 @@ class _Examples:
         return frame_targets(scape, self.labels, self.soundscapes.recipe.outdoors)
 
 
-class SoundscapeData(ClipData):
+class SoundscapeData(ClipData, ExampleLoaders):
     """Soundscapes that depend only on the seed, the split, the index and, in training, the epoch.
 
     Args:
@@ -83,9 +79,7 @@ class SoundscapeData(ClipData):
         super().__init__(source, root, **kwargs)
         if UNKNOWN in self.labels:
             raise SonoformError(f"a class cannot be called {UNKNOWN!r}; rename its folder")
-        if not 2 <= seconds <= 30:
-            raise SonoformError(f"data.seconds must be from 2 to 30, not {seconds}")
-        self.length = -(-round(seconds * RATE) // (GRAIN * FRAME)) * GRAIN * FRAME
+        self.length = example_length(seconds)
         self.recipe = recipe
         self.backgrounds = _unlabelled(backgrounds)
         self.rooms = _unlabelled(rooms)
@@ -150,33 +144,6 @@ class SoundscapeData(ClipData):
                 trials.unedited([x for x in self.sounds[LEFT_OUT] if x.label in strangers], most=12)
             ),
         }
-
-    def train_dataloader(self) -> DataLoader:
-        """Load new soundscapes in each epoch."""
-        return training_loader(
-            self.examples("train"),
-            self.trainer,
-            self.training_seed,
-            batch_size=self.batch_size,
-            num_workers=self.workers,
-            pin_memory=torch.cuda.is_available(),
-        )
-
-    def _fixed(self, split: str) -> DataLoader:
-        examples = self.examples(split)
-        return evaluation_loader(examples, self.trainer, batch_size=self.batch_size, num_workers=self.workers)
-
-    def val_dataloader(self) -> DataLoader:
-        """Load soundscapes of the validation clips."""
-        return self._fixed("validation")
-
-    def test_dataloader(self) -> DataLoader:
-        """Load as many of the test clips."""
-        return self._fixed("test")
-
-    def predict_dataloader(self) -> DataLoader:
-        """Load the same."""
-        return self._fixed("test")
 
 
 def _unlabelled(folder: str | None) -> list[Clip]:

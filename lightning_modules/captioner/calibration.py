@@ -6,14 +6,15 @@ from dataclasses import replace
 import numpy as np
 
 from sonoform.captions.detector import Detector
-from sonoform.captions.events import FRAME_SECONDS, Calibration, cues
+from sonoform.captions.events import Calibration, cues
 from sonoform.captions.listening import Heard
+from sonoform.captions.network import FRAME_SECONDS
 from sonoform.datamodules.sounds.mixer import Mixture
 from sonoform.lightning_modules.captioner.trial_scores import is_right, unedited_scores
 from sonoform.results import Span
 
 WANTED_PRECISION = 0.85  # of the main label of an unedited recording, when it is a name
-THRESHOLDS = np.arange(20, 65, 5) / 100
+THRESHOLDS = np.arange(20, 61, 2) / 100
 PRIOR_STRENGTH = 1.0  # pulls the weights towards the default, which matters only with few events
 NEWTON_STEPS = 25
 

@@ -39,7 +39,7 @@ class NewClassesModule(DetectorModule):
         lr_scheduler: By default a linear rise and fall.
     """
 
-    usual_optimizer = partial(torch.optim.AdamW, lr=5e-3, weight_decay=0.0)
+    usual_optimizer = partial(torch.optim.AdamW, lr=1e-2, weight_decay=0.0)
     memory: Tensor  # (rows, units) states of the old training sounds
     old_answers: Tensor  # (rows, classes) the probabilities that the old model gave them
 
@@ -48,7 +48,7 @@ class NewClassesModule(DetectorModule):
         labels: list[str],
         init_from: str = "shipped",
         only_own: bool = False,
-        memory_weight: float = 10.0,
+        memory_weight: float = 3.0,
         optimizer: Choice | None = None,
         learning_rate: float | None = None,
         weight_decay: float | None = None,
@@ -97,7 +97,7 @@ class NewClassesModule(DetectorModule):
         self.network.eval()
         return self
 
-    def on_after_batch_transfer(self, batch: Batch, dataloader_idx: int) -> Batch:
+    def _with_every_class(self, batch: Batch) -> Batch:
         """Give a `batch` a column for every output. The old classes are not in it."""
         labels = batch["labels"].new_zeros(*batch["labels"].shape[:2], len(self.labels))
         labels[..., self.columns] = batch["labels"]
@@ -114,7 +114,11 @@ class NewClassesModule(DetectorModule):
         replayed = torch.arange(len(self.memory), device=self.device) % CHECKED > 0
         logits = self.network.label_head(self.memory[replayed]).float()
         strayed = binary_cross_entropy_with_logits(logits, self.old_answers[replayed], reduction="none")
-        return super().training_step(batch) + self.memory_weight * strayed.sum(1).mean()
+        loss = super().training_step(self._with_every_class(batch))
+        return loss + self.memory_weight * strayed.sum(1).mean()
+
+    def _measure(self, batch: Batch, loss_name: str, score_name: str) -> None:
+        super()._measure(self._with_every_class(batch), loss_name, score_name)
 
     def told_labels(self, datamodule: Any) -> list[str]:
         """Return the user's classes, and unless `only_own` the old ones."""

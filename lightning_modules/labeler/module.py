@@ -1,7 +1,6 @@
 """Training for every section labeler."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,22 +10,26 @@ from torch import Tensor
 from torchmetrics import MeanMetric
 from torchmetrics.classification import MulticlassAccuracy
 
-from sonoform.choices import Choice, Recipe, as_recipe, build_network, completed, named_class
-from sonoform.classes import check_trust
+from sonoform.choices import Choice, Recipe, as_recipe, build_network, completed
 from sonoform.datamodules.songs.augment import UNLABELLED
 from sonoform.datamodules.songs.corpus import Song
 from sonoform.datamodules.songs.datamodule import SongData
 from sonoform.errors import SonoformError
 from sonoform.inference.joint import fit_prior
 from sonoform.lightning_modules.base import LOSS, SCORE, TaskModule
-from sonoform.lightning_modules.inheritance import Renamed, check_same_settings, inherit, label_axes
+from sonoform.lightning_modules.inheritance import (
+    Donor,
+    check_same_settings,
+    inherit_by_label,
+    inherited_recipe,
+)
 from sonoform.lightning_modules.labeler.losses import focal_loss, group_loss, masked_binary_loss
 from sonoform.lightning_modules.muon import Muon
 from sonoform.lightning_modules.optimizers import DEFAULT_SCHEDULE, Interval, Optimization, WarmUpCosine
 from sonoform.sections.features import HOP
 from sonoform.sections.front_ends import COLUMNS
 from sonoform.sections.layers import within
-from sonoform.sections.model import OUR_NETWORKS, TASK, SectionModel, read_section_model
+from sonoform.sections.model import TASK, SectionModel, read_section_model
 from sonoform.sections.networks import NETWORKS, FormLabeler, MelLabeler, Scores, run_network
 
 Batch = dict[str, Tensor]  # as `collate` makes it
@@ -120,23 +123,9 @@ class LabelerModule(TaskModule):
         check_same_settings({"front_end": self.front_end, "inputs": self.inputs}, theirs, model)
         self.inherited_songs = theirs["trained_on"]
 
-        trusted = {*trust, *OUR_NETWORKS}
-        if named_class(network):
-            class_path = as_recipe(network, names=NETWORKS).class_path
-            check_same_settings({"class_path": class_path}, theirs["network"], model)
-            trusted.add(class_path)
-        check_trust(theirs["network"], trusted, model)
-        given = as_recipe(network, theirs["network"]["class_path"], NETWORKS)
-        self._build_network(replace(given, init_args=theirs["network"]["init_args"] | given.init_args))
-
-        with torch.random.fork_rng(devices=[]):
-            axes = label_axes(self.network, self.recipe(self.inputs, len(self.labels) + 1))
-        renamed = {name: Renamed(axis, self.labels, theirs["labels"]) for name, axis in axes.items()}
-        try:
-            inherit(self.network, tensors, renamed, model)
-        except SonoformError:  # name the setting that is at fault, if one is
-            check_same_settings(self.recipe.init_args, theirs["network"]["init_args"], model)
-            raise
+        self._build_network(inherited_recipe(network, theirs["network"], NETWORKS, trust, model))
+        donor = Donor(model, tensors, theirs["labels"], theirs["network"])
+        inherit_by_label(self.network, self.recipe, self.inputs, self.labels, donor)
 
     def forward(self, frames: Tensor, lengths: Tensor) -> Scores:
         """Score (batch, frames, inputs), with (batch,) lengths. The scores have an axis of members first."""

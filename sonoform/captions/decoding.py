@@ -52,11 +52,11 @@ class Decoding:
         longest_pause: Seconds of nothing over which two like sounds are one event.
     """
 
-    name_weight: float = 0.07
+    name_weight: float = 0.05
     count_weight: float = 2.0
-    start_cost: float = 1.0
+    start_cost: float = 1.5
     change_weight: float = 1.0
-    thresholds: tuple[float, ...] = (0.4, 0.45, 0.7)
+    thresholds: tuple[float, ...] = (0.35, 0.45, 0.8)
     longest_pause: float = 2.0
 
 
@@ -68,9 +68,10 @@ class Candidate:
     end: int
     label: int
     logit: float  # the mean logit of its class
-    rival: float  # that of the best class that is not heard at the time
+    rival: float  # the same for all the classes that are not heard at the time, taken together
     onset: float  # the probability that a sound starts where it does
     direction: float | None = None
+    twin: float = 0.0  # the most that it coincides with another sound, as shared frames over all of theirs
 
     @property
     def frames(self) -> int:
@@ -84,6 +85,7 @@ class Candidate:
             end=max(self.end, later.end),
             logit=self.logit + share * (later.logit - self.logit),
             rival=self.rival + share * (later.rival - self.rival),
+            twin=self.twin + share * (later.twin - self.twin),
         )
 
 
@@ -191,17 +193,28 @@ def runs(mask: np.ndarray) -> list[tuple[int, int]]:
     return list(pairwise(edges))[::2]
 
 
+def _coincidences(spans: list[tuple[int, int, int]]) -> list[float]:
+    """For each (start, end, label), its highest intersection over union with another."""
+    starts, ends, _ = np.reshape(spans, (-1, 3)).T
+    shared = np.minimum.outer(ends, ends) - np.maximum.outer(starts, starts)
+    either = np.maximum.outer(ends, ends) - np.minimum.outer(starts, starts)
+    np.fill_diagonal(shared, 0)
+    return (shared / either).max(1, initial=0).tolist()
+
+
 def find_candidates(evidence: Evidence, settings: Decoding) -> list[Candidate]:
     """The sounds in `evidence` under these `settings`, in order of onset, however unsure their names are."""
     beds = _hidden_beds(evidence)
     heard = _layers(evidence, beds, settings)
     logits = logit(np.maximum(evidence.labels, beds))
     unheard = np.where(heard, logit(np.zeros(1)), logits)
+    spans = [
+        (*run, label) for label in np.flatnonzero(heard.any(0)).tolist() for run in runs(heard[:, label])
+    ]
     found = []
-    for label in np.flatnonzero(heard.any(0)).tolist():
-        for start, end in runs(heard[:, label]):
-            own = float(logits[start:end, label].mean())
-            rival = float(unheard[start:end].mean(0).max())
-            onset = float(evidence.changes[max(start - 1, 0) : start + 2, 0].max())
-            found.append(Candidate(start, end, label, own, rival, onset))
+    for (start, end, label), twin in zip(spans, _coincidences(spans), strict=True):
+        own = float(logits[start:end, label].mean())
+        rival = float(np.logaddexp.reduce(unheard[start:end].mean(0)))
+        onset = float(evidence.changes[max(start - 1, 0) : start + 2, 0].max())
+        found.append(Candidate(start, end, label, own, rival, onset, twin=twin))
     return sorted(found, key=lambda candidate: (candidate.start, -candidate.end))

@@ -11,6 +11,7 @@ FAINT_CUE = 3.0  # degrees under which a cue is taken to be missing, as the dela
 WHITENING = 0.7  # 0 is plain cross-correlation, and 1 is GCC-PHAT
 TIE_BREAK = 0.02  # the correlation that a delay loses for each unit by which it disagrees with the level
 LEAST_CORRELATION = 0.5  # under which no delay is believed
+LEAST_FOCUS = 0.5  # the share of a sound's power that must come from one place for it to have a direction
 TINY = 1e-30
 
 # The delays that are tried, in units of EAR_DELAY, and the phase that each gives to each frequency.
@@ -43,9 +44,7 @@ def direction_of(samples: np.ndarray) -> float:
     Returns:
         Degrees, from -90 (left) to 90 (right).
     """
-    padded = np.pad(samples, ((0, 0), (0, -samples.shape[1] % FRAME)))
-    frames = padded.reshape(2, -1, FRAME)
-    left, right = np.fft.rfft(frames * np.hanning(FRAME))
+    left, right = _spectra(samples)
     cross_spectrum = (left * right.conj()).sum(0)
 
     by_level = _angle_by_level(left, right, cross_spectrum)
@@ -54,6 +53,20 @@ def direction_of(samples: np.ndarray) -> float:
     if not cues:
         return float(np.degrees(by_level))
     return float(np.mean(cues))
+
+
+def is_diffuse(samples: np.ndarray) -> bool:
+    """Whether (2, samples) `samples` come from all around, as rain does, and so have no direction."""
+    left, right = _spectra(samples)
+    powers = [np.square(np.abs(channel)).sum() for channel in (left, right)]
+    shared = np.abs((left * right.conj()).sum(0)).sum()
+    return bool(np.hypot(powers[0] - powers[1], 2 * shared) < LEAST_FOCUS * sum(powers))
+
+
+def _spectra(samples: np.ndarray) -> np.ndarray:
+    """(2, samples) to (2, frames, frequencies)."""
+    padded = np.pad(samples, ((0, 0), (0, -samples.shape[1] % FRAME)))
+    return np.fft.rfft(padded.reshape(2, -1, FRAME) * np.hanning(FRAME))
 
 
 def _angle_by_level(left: np.ndarray, right: np.ndarray, cross_spectrum: np.ndarray) -> float:

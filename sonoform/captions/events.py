@@ -1,4 +1,4 @@
-"""From the decoder's candidates to the events that users see: joined, with honest confidences."""
+"""From the decoder's candidates to the events that users see, with honest confidences."""
 
 import math
 from collections.abc import Sequence
@@ -6,21 +6,20 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sonoform.captions import RATE
 from sonoform.captions.decoding import Candidate, runs
-from sonoform.captions.network import FRAME
+from sonoform.captions.joining import SECOND
+from sonoform.captions.network import FRAME_SECONDS
 from sonoform.captions.sentences import UNKNOWN
 from sonoform.results import Event
 
-FRAME_SECONDS = FRAME / RATE
-SAME_SOURCE = 25.0  # degrees; the same sound from further apart is two events
 UNKNOWN_PAUSE = 0.8  # seconds over which two unknown sounds are one
 CLEAR_ONSET = 0.3  # the probability of an onset that makes an unknown sound inside a named one worth telling
 SILENT = -130.0  # dBFS
 FAINT = 55.0  # dB under a recording's loudest frame; anything fainter is dither, or a codec's noise
 LOUD = -50.0  # dBFS above which a noise that comes or goes is an event
-NEAR_LOUDEST, OVER_QUIETEST = 10.0, 25.0  # dB, for such a noise against the rest of its recording
-SECOND = round(1 / FRAME_SECONDS)  # frames
+NEAR_LOUDEST = 10.0  # dB under its recording's loudest frame that such a noise may be
+OVER_QUIETEST = 25.0  # and that it must be over the quietest half second
+FLAT = 1.0  # dB; an unknown sound that stays this near its recording's quietest for seconds is hum
 
 
 @dataclass(frozen=True)
@@ -32,7 +31,7 @@ class Calibration:
         threshold: The confidence under which a sound is unknown.
     """
 
-    weights: tuple[float, ...] = (0.0, 1.0, 0.0, 0.0)
+    weights: tuple[float, ...] = (0.0, 1.0, 0.0, 0.0, 0.0)
     threshold: float = 0.2
 
     def confidence(self, candidate: Candidate) -> float:
@@ -41,39 +40,13 @@ class Calibration:
 
 
 def cues(candidate: Candidate) -> list[float]:
-    """What tells a right name from a wrong one: a constant, its logit, its rival's and its log length."""
-    seconds = min(candidate.frames * FRAME_SECONDS, 8.0)
-    return [1.0, candidate.logit, candidate.rival, math.log(seconds)]
+    """What tells a right name from a wrong one for a `candidate`, after a constant.
 
-
-def join_repeats(candidates: Sequence[Candidate], longest_pause: float) -> list[Candidate]:
-    """Join like sounds that have at most `longest_pause` seconds, and no other sound, between them.
-
-    Args:
-        candidates: In order of onset.
-        longest_pause: In seconds.
+    Its own logit and its rivals', its log length, and how far it coincides with another sound: two names
+    with the same times are mostly two guesses at one sound.
     """
-    joined: list[Candidate] = []
-    latest: dict[int, int] = {}  # for each label, the place in `joined` of its last candidate
-    for candidate in candidates:
-        place = latest.get(candidate.label)
-        if place is not None and _goes_on(joined[place], candidate, joined[-1], longest_pause):
-            joined[place] = joined[place].joined(candidate)
-        else:
-            latest[candidate.label] = len(joined)
-            joined.append(candidate)
-    return joined
-
-
-def _goes_on(earlier: Candidate, later: Candidate, newest: Candidate, longest_pause: float) -> bool:
-    if (later.start - earlier.end) * FRAME_SECONDS > longest_pause:
-        return False
-    if earlier.end < later.start and newest.start >= earlier.end - 1 and newest is not earlier:
-        # A bed may be hidden for a moment. Two short sounds around a third are a sequence.
-        return min(earlier.frames, later.frames) > 6 * SECOND
-    if earlier.direction is None or later.direction is None:
-        return True
-    return abs(earlier.direction - later.direction) < SAME_SOURCE
+    seconds = min(candidate.frames * FRAME_SECONDS, 8.0)
+    return [1.0, candidate.logit, candidate.rival, math.log(seconds), candidate.twin]
 
 
 def name_events(
@@ -90,7 +63,8 @@ def name_events(
     Returns:
         Events in order of onset. An unknown one's confidence is that its best name would be wrong.
     """
-    named, unsure = [], []
+    named = []
+    unsure = []
     is_named = np.zeros(len(levels), bool)
     floor = max(SILENT, levels.max(initial=SILENT) - FAINT)
     for candidate in candidates:
@@ -105,14 +79,17 @@ def name_events(
         else:
             unsure.append((candidate, 1 - confidence))
 
+    quietest = _quietest(levels)
     unknown = []
     is_told = is_named.copy()
     for candidate, confidence in unsure:
+        if _is_hum(levels[candidate.start : candidate.end], quietest):
+            continue
         # A doubtful second opinion of a named sound is no event.
         if candidate.onset >= CLEAR_ONSET or is_named[candidate.start : candidate.end].mean() < 0.5:
             unknown.append(_event(candidate, UNKNOWN, confidence))
             is_told[candidate.start : candidate.end] = True
-    for start, end in runs(_stands_out(levels) & ~is_told):
+    for start, end in runs(_stands_out(levels, quietest) & ~is_told):
         if end - start >= SECOND:
             unknown.append(Event(start * FRAME_SECONDS, end * FRAME_SECONDS, UNKNOWN, 1.0))
     return sorted([*named, *_join_unknowns(unknown)], key=lambda event: (event.start, -event.end))
@@ -124,15 +101,24 @@ def _event(candidate: Candidate, label: str, confidence: float) -> Event:
     return Event(start, end, label, confidence, candidate.direction)
 
 
-def _stands_out(levels: np.ndarray) -> np.ndarray:
+def _is_hum(levels: np.ndarray, quietest: float) -> bool:
+    """Whether a sound's (T,) `levels` stay at its recording's `quietest`, but for what happens over it."""
+    return len(levels) >= 3 * SECOND and bool(np.percentile(levels, 70) < quietest + FLAT)
+
+
+def _quietest(levels: np.ndarray) -> float:
+    """The level of the quietest half second among (T,) `levels`. With fewer frames, there is no quiet."""
+    if len(levels) < SECOND:
+        return np.inf
+    return float(np.lib.stride_tricks.sliding_window_view(levels, SECOND // 2).max(1).min())
+
+
+def _stands_out(levels: np.ndarray, quietest: float) -> np.ndarray:
     """(T,) the frames that are loud in a recording which is not loud throughout.
 
     The network takes steady noise for room tone. Noise that is switched on or off is something happening.
     """
-    if len(levels) < 2 * SECOND:
-        return np.zeros(len(levels), bool)
-    quietest = np.lib.stride_tricks.sliding_window_view(levels, SECOND // 2).max(1).min()
-    return levels > max(LOUD, levels.max() - NEAR_LOUDEST, quietest + OVER_QUIETEST)
+    return levels > max(LOUD, levels.max(initial=SILENT) - NEAR_LOUDEST, quietest + OVER_QUIETEST)
 
 
 def _join_unknowns(events: list[Event]) -> list[Event]:

@@ -9,15 +9,15 @@ import numpy as np
 from sonoform.audio import to_mono
 from sonoform.captions import RATE
 from sonoform.captions.decoding import Candidate, Decoding, Evidence, find_candidates
-from sonoform.captions.direction import direction_of, is_stereo
-from sonoform.captions.events import join_repeats
+from sonoform.captions.direction import direction_of, is_diffuse, is_stereo
+from sonoform.captions.joining import join_repeats
 from sonoform.captions.network import FRAME
 
 WINDOW = 128  # frames that the network answers for at a time: about 10 s
 CONTEXT = 8  # frames that it also hears on either side
 GRAIN = 16  # a last window is filled up to a multiple of this, as convolutions are planned for each length
 STRETCH = 6 * WINDOW  # frames that are decoded together
-DIRECTION_FRAMES = 40  # of a sound's start, from which its direction is taken
+DIRECTION_FRAMES = 40  # the most from which its direction is taken
 
 Hear = Callable[[np.ndarray], Evidence]  # from mono samples, a whole number of frames, to those frames
 
@@ -87,6 +87,16 @@ def _levels(samples: np.ndarray) -> np.ndarray:
     return 10 * np.log10(power + 1e-20)
 
 
+def _direction(sound: Candidate, samples: np.ndarray, evidence: Evidence) -> float | None:
+    """Degrees, from the frames in which `sound` is alone if those are most, as they are for a bed."""
+    frames = np.arange(sound.start, sound.end)
+    alone = frames[evidence.counts[frames, 1] < 0.5]
+    if 2 * len(alone) >= len(frames):
+        frames = alone
+    own = np.hstack([samples[:, frame * FRAME : (frame + 1) * FRAME] for frame in frames[:DIRECTION_FRAMES]])
+    return None if is_diffuse(own) else direction_of(own)
+
+
 def listen(blocks: Iterable[np.ndarray], hear: Hear, settings: Decoding) -> Heard:
     """Find the sounds in a recording.
 
@@ -102,11 +112,11 @@ def listen(blocks: Iterable[np.ndarray], hear: Hear, settings: Decoding) -> Hear
         offset = length // FRAME
         stereo = is_stereo(samples)
         for found in find_candidates(evidence, settings):
-            last = min(found.end, found.start + DIRECTION_FRAMES)
-            direction = direction_of(samples[:, found.start * FRAME : last * FRAME]) if stereo else None
+            direction = _direction(found, samples, evidence) if stereo else None
             candidates.append(
                 replace(found, start=offset + found.start, end=offset + found.end, direction=direction)
             )
         levels.append(_levels(samples))
         length += samples.shape[1]
-    return Heard(join_repeats(candidates, settings.longest_pause), np.concatenate(levels), length / RATE)
+    all_levels = np.concatenate(levels)
+    return Heard(join_repeats(candidates, all_levels, settings.longest_pause), all_levels, length / RATE)

@@ -11,12 +11,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from sonoform.captions import RATE
 from sonoform.captions.backbones import ResNet, WhisperLayer
 from sonoform.captions.front_end import BANDS, HOP, IMAGE, WHISPER, WHISPER_BANDS
 from sonoform.captions.hub import read_tensors
 
 HOPS_IN_A_FRAME = 4
 FRAME = HOPS_IN_A_FRAME * HOP  # samples for each frame of output: 80 ms
+FRAME_SECONDS = FRAME / RATE
 LAYERS = 3  # the most sounds that are told apart at one time
 
 RESNET_MODEL = "timm/resnet18.a1_in1k"

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 SCALE = ".row_scale"  # follows the name of a packed tensor
-SMALLEST = 100_000  # numbers; a smaller tensor is kept as it is
+SMALLEST = 20_000  # numbers; a smaller tensor is kept as it is
 LARGEST_BYTE = 127
 
 

@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from sonoform.captions.events import FRAME_SECONDS
+from sonoform.captions.network import FRAME_SECONDS
 
 BANDS = 12
 LOWEST_BAND = 100.0  # Hz at which the first band ends

@@ -19,10 +19,10 @@ from sonoform.audio.samples import Chunk, to_blocks
 from sonoform.captions import RATE
 from sonoform.captions.audioset import GROUPS, find_kinds
 from sonoform.captions.decoding import Decoding, Evidence
-from sonoform.captions.events import FRAME_SECONDS, Calibration, name_events
+from sonoform.captions.events import Calibration, name_events
 from sonoform.captions.hub import import_transformers
 from sonoform.captions.listening import CONTEXT, WINDOW, listen
-from sonoform.captions.network import FRAME, LAYERS
+from sonoform.captions.network import FRAME, FRAME_SECONDS, LAYERS
 from sonoform.captions.pieces import band_powers, find_pieces
 from sonoform.captions.tagger_files import read_classes, tagger_files
 from sonoform.errors import SonoformError

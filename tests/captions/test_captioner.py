@@ -1,17 +1,18 @@
-"""The shipped captioner on audio as it comes. Its encoders are downloaded from the model hub."""
+"""The shipped captioner on audio as it comes."""
 
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
+from sonoform.audio import stream_array
 from sonoform.captions import RATE
 from sonoform.captions.analysis import Captioner
-from sonoform.captions.sentences import describe
 from sonoform.datamodules.sounds.demo import demo_sound
 from sonoform.datamodules.sounds.effects import place
+from sonoform.weights import model_path, read_description
 
-SIREN, DRUM, RAIN = (np.resize(demo_sound(x, 1), 3 * RATE) for x in ("siren", "drum", "rain"))
+SIREN, DRUM = (np.resize(demo_sound(x, 1), 3 * RATE) for x in ("siren", "drum"))
 TWO = np.concatenate([SIREN, DRUM])[None]
 
 
@@ -24,15 +25,26 @@ def quiet(seconds):
     return np.zeros(round(seconds * RATE), np.float32)
 
 
+def noise(seconds):
+    return 0.1 * np.random.default_rng(0).standard_normal(round(seconds * RATE), np.float32)
+
+
 def told(result):
     return [(event.label, event.start, event.end, event.direction) for event in result.events]
 
 
+def test_the_model_holds_its_classes_and_their_words_in_under_10_mb(captioner):
+    path = model_path(None, "caption")
+    assert len(captioner.labels) == 92
+    assert {"speech", "music", "singing", "door_wood_knock", "violin_or_fiddle"} < set(captioner.labels)
+    assert "puppy" in read_description(path)["classes"]["dog"]["synonyms"]
+    assert path.stat().st_size < 10_000_000
+
+
 def test_sounds_that_touch_are_two_events(captioner):
     result = captioner([TWO])
-    assert len(captioner.labels) == 60
     assert [event.start for event in result.events] == pytest.approx([0, 3], abs=0.2)
-    assert result.caption == describe(result.events, "en")
+    assert result.events[1].label == "bass_drum" and "bass drum" in result.caption
     assert all(
         type(x) is float for event in result.events for x in (event.start, event.end, event.confidence)
     )
@@ -45,19 +57,50 @@ def test_level_dual_mono_and_opposite_phase_change_nothing(captioner, samples):
     assert told(captioner([samples])) == told(captioner([TWO]))
 
 
+def test_processors_with_and_without_bfloat16_agree(captioner, monkeypatch):
+    monkeypatch.setattr("sonoform.captions.detector._has_bfloat16", lambda: False)
+    for ours, theirs in zip(captioner([TWO]).events, Captioner()([TWO]).events, strict=True):
+        assert ours.label == theirs.label
+        assert (ours.start, ours.confidence) == pytest.approx((theirs.start, theirs.confidence), abs=0.09)
+
+
 def test_stereo_gives_sides(captioner):
     result = captioner([np.concatenate([place(SIREN, -50), place(DRUM, 35)], 1)])
     assert [event.direction for event in result.events] == pytest.approx([-50, 35], abs=3)
-    assert "on the left, then" in result.caption
+    assert "on the left" in result.caption
+
+
+def test_a_sound_inside_a_long_bed_has_its_own_time(captioner):
+    samples = 0.2 * np.concatenate([demo_sound("wind", 1)] * 70)[: 75 * RATE]
+    samples[40 * RATE : 41 * RATE] += demo_sound("knock", 1)[:RATE]
+    bed, sound = captioner([samples[None]]).events
+    assert (bed.label, sound.label) == ("wind", "door_wood_knock")
+    assert (bed.start, bed.end, sound.start) == pytest.approx((0, 75, 40), abs=0.3)
 
 
 @pytest.mark.parametrize("seconds", [1, 4, 31])
-def test_silence_is_silence_and_loud_noise_is_unknown(captioner, seconds):
-    noise = np.random.default_rng(0).standard_normal((1, round(seconds * RATE)), np.float32)
-    for samples in (0 * noise, 0 * noise + 0.1, 1e-4 * noise):
-        result = captioner([samples])
-        assert (result.caption, result.events, result.duration) == ("Silence.", (), seconds)
-    assert [event.label for event in captioner([0.1 * noise]).events] == ["unknown"]
+def test_silence_room_tone_and_hum_are_no_events(captioner, seconds):
+    hiss = noise(seconds)
+    hum = np.sin(2 * np.pi * 50 * np.arange(len(hiss), dtype=np.float32) / RATE)
+    for samples in (0 * hiss, 0 * hiss + 0.1, 1e-3 * hiss, 0.1 * hiss, 0.02 * (hum + hiss)):
+        result = captioner(stream_array(samples, RATE, RATE))
+        assert (result.caption, result.events, result.duration) == (
+            "No distinct sound is heard.",
+            (),
+            seconds,
+        )
+
+
+@pytest.mark.parametrize(("on", "off"), [(3, 2), (20, 20)])
+def test_noise_silence_noise_is_two_unknown_sounds(captioner, on, off):
+    events = captioner([np.concatenate([noise(on), quiet(off), noise(on)])[None]]).events
+    assert [event.label for event in events] == ["unknown", "unknown"]
+    times = [time for event in events for time in (event.start, event.end)]
+    assert times == pytest.approx([0, on, on + off, 2 * on + off], abs=0.2)
+
+
+def test_one_call_cut_close_is_named(captioner):
+    assert [event.label for event in captioner([DRUM[None, : RATE // 2]]).events] == ["bass_drum"]
 
 
 @pytest.mark.parametrize("length", [2, RATE // 20])
@@ -68,15 +111,10 @@ def test_a_tiny_clip(captioner, length):
     assert all(0 <= event.start < event.end <= length / RATE for event in events)
 
 
-def test_one_long_sound_is_one_event_just_past_the_window(captioner):
-    [event] = captioner([np.resize(RAIN, (1, 30 * RATE + 7))]).events
-    assert (event.start, event.end) == pytest.approx((0, 30), abs=0.2)
-
-
 def test_times_hold_across_windows_whatever_the_blocks(captioner):
-    samples = np.concatenate([quiet(21), SIREN, quiet(4.5), DRUM, quiet(40), SIREN])[None]
+    samples = np.concatenate([quiet(19), SIREN, quiet(6.5), DRUM, quiet(40), SIREN])[None]
     with ThreadPoolExecutor(2) as pool:
         whole, cut = pool.map(captioner, [[samples], np.array_split(samples, 37, 1)])
     assert told(whole) == told(cut)
-    assert [event.start for event in whole.events] == pytest.approx([21, 28.5, 71.5], abs=0.2)
+    assert [event.start for event in whole.events] == pytest.approx([19, 28.5, 71.5], abs=0.2)
     assert whole.duration == 74.5

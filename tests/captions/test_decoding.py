@@ -9,9 +9,11 @@ from hypothesis import strategies as st
 
 from sonoform.captions import RATE
 from sonoform.captions.decoding import NOTHING, Candidate, Decoding, Evidence, best_path, find_candidates
-from sonoform.captions.events import FRAME_SECONDS, Calibration, join_repeats, name_events
+from sonoform.captions.events import Calibration, name_events
+from sonoform.captions.joining import join_repeats
 from sonoform.captions.listening import listen
-from sonoform.captions.network import FRAME
+from sonoform.captions.network import FRAME, FRAME_SECONDS
+from sonoform.datamodules.sounds.effects import place
 
 LABELS = ["rain", "stream", "dog", "cat"]
 RAIN, STREAM, DOG, CAT = range(4)
@@ -96,7 +98,18 @@ def candidate(start, end, label, logit=3.0, onset=0.9, direction=None):
     ],
 )
 def test_repeats_are_joined_unless_far_apart_or_parted_by_another_sound(candidates, events):
-    assert len(join_repeats(candidates, longest_pause=2)) == events
+    levels = np.full(400, -60.0)
+    for sound in candidates:
+        levels[sound.start : sound.end] = -20
+    assert len(join_repeats(candidates, levels, longest_pause=2)) == events
+
+
+def test_a_bed_goes_on_through_a_doubt_only_while_its_level_holds():
+    parts = [candidate(30, 200, RAIN), candidate(300, 450, RAIN)]
+    levels = np.full(500, -30.0)
+    assert [(x.start, x.end) for x in join_repeats(parts, levels, 2)] == [(0, 500)]
+    levels[:30] = levels[200:300] = levels[450:] = -40
+    assert join_repeats(parts, levels, 2) == parts
 
 
 def told(candidates, levels, labels=LABELS):
@@ -125,6 +138,12 @@ def test_steady_noise_is_an_event_only_if_it_comes_or_goes():
     assert told([], switched - 45) == []
 
 
+def test_an_unknown_sound_whose_level_never_moves_is_hum():
+    assert told([candidate(0, 100, DOG, -1)], np.full(100, -20.0)) == []
+    assert told([candidate(0, 100, DOG, -1)], np.repeat([-20.0, -24], 50)) == [(0, 100, "unknown")]
+    assert told([candidate(0, 50, DOG, -1)], np.repeat([-20.0, -30], 50)) == [(0, 50, "unknown")]
+
+
 def test_what_is_heard_in_silence_is_dropped():
     levels = np.repeat([-10.0, -90.0], 10)
     assert told([candidate(0, 10, DOG), candidate(10, 20, RAIN)], levels) == [(0, 10, "dog")]
@@ -139,15 +158,23 @@ def hear_levels(samples):
 
 
 @given(st.integers(13, 200), st.floats(0, 1), st.integers(1, 40))
-def test_times_hold_across_windows_whatever_the_blocks(seconds, place, blocks):
+def test_times_hold_across_windows_whatever_the_blocks(seconds, share, blocks):
     samples = np.full((1, seconds * RATE), 0.1, np.float32)
-    start = 0.5 + place * (seconds - 3)
+    start = 0.5 + share * (seconds - 3)
     samples[0, round(start * RATE) : round((start + 2) * RATE)] = 1
     heard = listen(np.array_split(samples, blocks, 1), hear_levels, Decoding())
     assert heard.duration == seconds
     assert [x.label for x in heard.candidates] == [RAIN, DOG]
     times = [FRAME_SECONDS * frame for x in heard.candidates for frame in (x.start, x.end)]
     assert times == pytest.approx([0, seconds, start, start + 2], abs=2 * FRAME_SECONDS)
+
+
+def test_a_diffuse_bed_has_no_direction_and_the_sound_in_it_has():
+    rng = np.random.default_rng(0)
+    samples = rng.uniform(-0.1, 0.1, (2, 150 * RATE)).astype(np.float32)
+    samples[:, RATE : 3 * RATE] += place(rng.uniform(-1, 1, 2 * RATE), -40)
+    rain, dog = listen([samples], hear_levels, Decoding()).candidates
+    assert (rain.direction, dog.direction) == (None, pytest.approx(-40, abs=3))
 
 
 def test_no_audio_is_no_sound():

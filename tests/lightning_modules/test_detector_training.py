@@ -63,7 +63,7 @@ def test_a_plain_trainer_fits_tests_predicts_and_loads(tmp_path):
 def add(folder, name, sound, *more):
     """Teach the shipped model one class from five clips."""
     for take in range(5):
-        write_audio(folder / "clips" / name / f"{take}.wav", 0.5 * demo_sound(sound, take), 44_100 // 2)
+        write_audio(folder / "clips" / name / f"{take}.wav", 0.5 * demo_sound(sound, take), RATE)
     quick = ["--data.train_size=320", "--data.seconds=2.5", f"--runs={folder / 'runs'}"]
     return train(
         "captioner",
@@ -71,21 +71,13 @@ def add(folder, name, sound, *more):
     )
 
 
-def faster(name):
-    """A new take of a sound as `add` saves it, which is at another rate than it was made at."""
-    samples = demo_sound(name, 99)
-    return np.interp(np.arange(0, len(samples), 22_050 / RATE), np.arange(len(samples)), samples)
-
-
 def test_five_clips_add_a_class_and_the_old_ones_stay(tmp_path):
     (tmp_path / "clips").mkdir()
     (tmp_path / "clips" / "words.yaml").write_text("太鼓:\n  en: a taiko booms\n", encoding="utf-8")
     run = add(tmp_path, "太鼓", "drum")
     assert Captioner(run.folder).labels == sorted([*Captioner().labels, "太鼓"])
-    siren = np.resize(demo_sound("siren", 1), 3 * RATE)
-    [before] = heard(None, siren).events
-    result = heard(run.folder, faster("drum"), siren)
-    assert [event.label for event in result.events] == ["太鼓", before.label] != ["太鼓", "unknown"]
+    result = heard(run.folder, demo_sound("drum", 99), demo_sound("wind", 1))
+    assert [event.label for event in result.events] == ["太鼓", "wind"]
     assert result.caption.startswith("A taiko booms")
     everything = run.results()["old_classes"][0]
     assert everything["frames"] > 100 and everything["kept"] > 0.95
@@ -94,5 +86,5 @@ def test_five_clips_add_a_class_and_the_old_ones_stay(tmp_path):
 def test_a_model_of_ones_own_classes_knows_when_it_hears_none(tmp_path):
     run = add(tmp_path, "my drum", "drum", "--config=fine-tune,own")
     assert Captioner(run.folder).labels == ["my drum"]
-    result = heard(run.folder, faster("drum"), np.resize(demo_sound("siren", 1), 3 * RATE))
+    result = heard(run.folder, demo_sound("drum", 99), demo_sound("wind", 1))
     assert [event.label for event in result.events] == ["my drum", "unknown"]

@@ -32,7 +32,8 @@ SECTIONS = [[0, 8, "intro"], [8, 20, "verse A"], [20, 30, "chorus A"]]
 def shortened(arguments):
     """The same command, on less data and for one epoch."""
     if arguments[0] == "train-captioner":
-        return [*arguments, *(option for option in CAPTIONS if "--config" not in option)]
+        unwanted = ("--config",) if "reference" in arguments else ("--config", "--model.hidden")
+        return [*arguments, *(option for option in CAPTIONS if not option.startswith(unwanted))]
     if arguments[0] not in ("train-labeler", "cross-validate"):
         return arguments
     more = ["--trainer.max_epochs=1", "--evaluation.hhsmm=off", "--evaluation.timelines=0"]
