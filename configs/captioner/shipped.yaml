@@ -2,6 +2,7 @@
 trainer:
   max_epochs: 12
   precision: bf16-mixed
+  limit_val_batches: 0  # nothing is held out to choose on, so the last weights stand
 model:
   init_from: ???
   learning_rate: 0.002
@@ -11,7 +12,6 @@ data:
   holdout: false
   seed: 1
   train_size: 8000
-  validation_size: 64
   test_size: 10
 evaluation:
   condition_size: 0

@@ -98,6 +98,8 @@ class DetectorModule(TaskModule):
         self.calibration = Calibration()
         self.inherited_words: Vocabulary | None = None
 
+        if init_from is None and trust:
+            raise SonoformError("model.trust applies only with model.init_from")
         if init_from is None:
             self._build_network(as_recipe(network, SoundNet, NETWORKS))
         else:

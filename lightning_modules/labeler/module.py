@@ -97,6 +97,8 @@ class LabelerModule(TaskModule):
 
         self.inherited_songs: list[str] = []
         self.follows_bars = True
+        if init_from is None and trust:
+            raise SonoformError("model.trust applies only with model.init_from")
         if init_from is None:
             usual = FormLabeler if front_end == "form" else MelLabeler
             self._build_network(as_recipe(network, usual, NETWORKS))

@@ -70,7 +70,12 @@ def test_mixed_precision_trains(tmp_path, monkeypatch, config):
 
 
 def test_two_processes_train_and_validate_like_one(tmp_path):
-    start = ["--model.init_from=shipped", "--data.validation_size=9", "--model.learning_rate=1e-4"]
+    start = [
+        "--model.init_from=shipped",
+        "--data.classes=[wind,rain]",
+        "--data.validation_size=9",
+        "--model.learning_rate=1e-4",
+    ]
     two = [*start, "--trainer.devices=2", "--trainer.strategy=ddp"]
     command = [
         sys.executable,
