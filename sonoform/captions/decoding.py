@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sonoform.captions import RATE
 from sonoform.captions.network import LAYERS
 
 NOTHING = -1
@@ -71,6 +72,7 @@ class Candidate:
     rival: float  # the same for all the classes that are not heard at the time, taken together
     onset: float  # the probability that a sound starts where it does
     direction: float | None = None
+    hertz: float = RATE / 2  # the root mean square of its frequencies, once its samples have been seen
     twin: float = 0.0  # the most that it coincides with another sound, as shared frames over all of theirs
 
     @property

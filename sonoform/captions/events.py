@@ -9,17 +9,12 @@ import numpy as np
 from sonoform.captions.decoding import Candidate, runs
 from sonoform.captions.joining import SECOND
 from sonoform.captions.network import FRAME_SECONDS
+from sonoform.captions.room_tone import stands_out, without_room_tone
 from sonoform.captions.sentences import UNKNOWN
 from sonoform.results import Event
 
 UNKNOWN_PAUSE = 0.8  # seconds over which two unknown sounds are one
 CLEAR_ONSET = 0.3  # the probability of an onset that makes an unknown sound inside a named one worth telling
-SILENT = -130.0  # dBFS
-FAINT = 55.0  # dB under a recording's loudest frame; anything fainter is dither, or a codec's noise
-LOUD = -50.0  # dBFS above which a noise that comes or goes is an event
-NEAR_LOUDEST = 10.0  # dB under its recording's loudest frame that such a noise may be
-OVER_QUIETEST = 25.0  # and that it must be over the quietest half second
-FLAT = 1.0  # dB; an unknown sound that stays this near its recording's quietest for seconds is hum
 
 
 @dataclass(frozen=True)
@@ -66,10 +61,7 @@ def name_events(
     named = []
     unsure = []
     is_named = np.zeros(len(levels), bool)
-    floor = max(SILENT, levels.max(initial=SILENT) - FAINT)
-    for candidate in candidates:
-        if levels[candidate.start : candidate.end].max() < floor:
-            continue
+    for candidate in without_room_tone(candidates, levels):
         confidence = calibration.confidence(candidate)
         if labels[candidate.label] == UNKNOWN:  # surely none of the classes that are told
             unsure.append((candidate, max(confidence, 1 - confidence)))
@@ -79,17 +71,14 @@ def name_events(
         else:
             unsure.append((candidate, 1 - confidence))
 
-    quietest = _quietest(levels)
     unknown = []
     is_told = is_named.copy()
     for candidate, confidence in unsure:
-        if _is_hum(levels[candidate.start : candidate.end], quietest):
-            continue
         # A doubtful second opinion of a named sound is no event.
         if candidate.onset >= CLEAR_ONSET or is_named[candidate.start : candidate.end].mean() < 0.5:
             unknown.append(_event(candidate, UNKNOWN, confidence))
             is_told[candidate.start : candidate.end] = True
-    for start, end in runs(_stands_out(levels, quietest) & ~is_told):
+    for start, end in runs(stands_out(levels) & ~is_told):
         if end - start >= SECOND:
             unknown.append(Event(start * FRAME_SECONDS, end * FRAME_SECONDS, UNKNOWN, 1.0))
     return sorted([*named, *_join_unknowns(unknown)], key=lambda event: (event.start, -event.end))
@@ -99,26 +88,6 @@ def _event(candidate: Candidate, label: str, confidence: float) -> Event:
     start = candidate.start * FRAME_SECONDS
     end = candidate.end * FRAME_SECONDS
     return Event(start, end, label, confidence, candidate.direction)
-
-
-def _is_hum(levels: np.ndarray, quietest: float) -> bool:
-    """Whether a sound's (T,) `levels` stay at its recording's `quietest`, but for what happens over it."""
-    return len(levels) >= 3 * SECOND and bool(np.percentile(levels, 70) < quietest + FLAT)
-
-
-def _quietest(levels: np.ndarray) -> float:
-    """The level of the quietest half second among (T,) `levels`. With fewer frames, there is no quiet."""
-    if len(levels) < SECOND:
-        return np.inf
-    return float(np.lib.stride_tricks.sliding_window_view(levels, SECOND // 2).max(1).min())
-
-
-def _stands_out(levels: np.ndarray, quietest: float) -> np.ndarray:
-    """(T,) the frames that are loud in a recording which is not loud throughout.
-
-    The network takes steady noise for room tone. Noise that is switched on or off is something happening.
-    """
-    return levels > max(LOUD, levels.max(initial=SILENT) - NEAR_LOUDEST, quietest + OVER_QUIETEST)
 
 
 def _join_unknowns(events: list[Event]) -> list[Event]:

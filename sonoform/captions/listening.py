@@ -17,7 +17,7 @@ WINDOW = 128  # frames that the network answers for at a time: about 10 s
 CONTEXT = 8  # frames that it also hears on either side
 GRAIN = 16  # a last window is filled up to a multiple of this, as convolutions are planned for each length
 STRETCH = 6 * WINDOW  # frames that are decoded together
-DIRECTION_FRAMES = 40  # the most from which its direction is taken
+OWN_FRAMES = 40  # the most from which a sound's direction and frequency are taken
 
 Hear = Callable[[np.ndarray], Evidence]  # from mono samples, a whole number of frames, to those frames
 
@@ -87,14 +87,19 @@ def _levels(samples: np.ndarray) -> np.ndarray:
     return 10 * np.log10(power + 1e-20)
 
 
-def _direction(sound: Candidate, samples: np.ndarray, evidence: Evidence) -> float | None:
-    """Degrees, from the frames in which `sound` is alone if those are most, as they are for a bed."""
+def _own_samples(sound: Candidate, samples: np.ndarray, evidence: Evidence) -> np.ndarray:
+    """(channels, samples) from the start of `sound`: where it is alone, if it mostly is, as a bed is."""
     frames = np.arange(sound.start, sound.end)
     alone = frames[evidence.counts[frames, 1] < 0.5]
     if 2 * len(alone) >= len(frames):
         frames = alone
-    own = np.hstack([samples[:, frame * FRAME : (frame + 1) * FRAME] for frame in frames[:DIRECTION_FRAMES]])
-    return None if is_diffuse(own) else direction_of(own)
+    return np.hstack([samples[:, frame * FRAME : (frame + 1) * FRAME] for frame in frames[:OWN_FRAMES]])
+
+
+def _mean_frequency(samples: np.ndarray) -> float:
+    """The root mean square of the frequencies in (channels, samples) `samples`, in Hz."""
+    slope = np.linalg.norm(np.diff(samples)) / (np.linalg.norm(samples) + 1e-30)
+    return float(slope * RATE / (2 * np.pi))
 
 
 def listen(blocks: Iterable[np.ndarray], hear: Hear, settings: Decoding) -> Heard:
@@ -112,10 +117,10 @@ def listen(blocks: Iterable[np.ndarray], hear: Hear, settings: Decoding) -> Hear
         offset = length // FRAME
         stereo = is_stereo(samples)
         for found in find_candidates(evidence, settings):
-            direction = _direction(found, samples, evidence) if stereo else None
-            candidates.append(
-                replace(found, start=offset + found.start, end=offset + found.end, direction=direction)
-            )
+            own = _own_samples(found, samples, evidence)
+            direction = direction_of(own) if stereo and not is_diffuse(own) else None
+            placed = replace(found, start=offset + found.start, end=offset + found.end)
+            candidates.append(replace(placed, direction=direction, hertz=_mean_frequency(own)))
         levels.append(_levels(samples))
         length += samples.shape[1]
     all_levels = np.concatenate(levels)

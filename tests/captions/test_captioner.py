@@ -12,8 +12,8 @@ from sonoform.datamodules.sounds.demo import demo_sound
 from sonoform.datamodules.sounds.effects import place
 from sonoform.weights import model_path, read_description
 
-SIREN, DRUM = (np.resize(demo_sound(x, 1), 3 * RATE) for x in ("siren", "drum"))
-TWO = np.concatenate([SIREN, DRUM])[None]
+BIRDS, DRUM = (np.resize(demo_sound(x, 1), 3 * RATE) for x in ("chirp", "drum"))
+TWO = np.concatenate([BIRDS, DRUM])[None]
 
 
 @pytest.fixture(scope="module")
@@ -65,16 +65,16 @@ def test_processors_with_and_without_bfloat16_agree(captioner, monkeypatch):
 
 
 def test_stereo_gives_sides(captioner):
-    result = captioner([np.concatenate([place(SIREN, -50), place(DRUM, 35)], 1)])
+    result = captioner([np.concatenate([place(BIRDS, -50), place(DRUM, 35)], 1)])
     assert [event.direction for event in result.events] == pytest.approx([-50, 35], abs=3)
     assert "on the left" in result.caption
 
 
 def test_a_sound_inside_a_long_bed_has_its_own_time(captioner):
     samples = 0.2 * np.concatenate([demo_sound("wind", 1)] * 70)[: 75 * RATE]
-    samples[40 * RATE : 41 * RATE] += demo_sound("knock", 1)[:RATE]
+    samples[40 * RATE : 41 * RATE] += DRUM[:RATE]
     bed, sound = captioner([samples[None]]).events
-    assert (bed.label, sound.label) == ("wind", "door_wood_knock")
+    assert (bed.label, sound.label) == ("wind", "bass_drum")
     assert (bed.start, bed.end, sound.start) == pytest.approx((0, 75, 40), abs=0.3)
 
 
@@ -112,7 +112,7 @@ def test_a_tiny_clip(captioner, length):
 
 
 def test_times_hold_across_windows_whatever_the_blocks(captioner):
-    samples = np.concatenate([quiet(19), SIREN, quiet(6.5), DRUM, quiet(40), SIREN])[None]
+    samples = np.concatenate([quiet(19), BIRDS, quiet(6.5), DRUM, quiet(40), BIRDS])[None]
     with ThreadPoolExecutor(2) as pool:
         whole, cut = pool.map(captioner, [[samples], np.array_split(samples, 37, 1)])
     assert told(whole) == told(cut)

@@ -1,5 +1,6 @@
 """The detector's decoder and its events, on evidence whose right answer is known."""
 
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -17,6 +18,7 @@ from sonoform.datamodules.sounds.effects import place
 
 LABELS = ["rain", "stream", "dog", "cat"]
 RAIN, STREAM, DOG, CAT = range(4)
+WAVERING = np.resize([-20.0, -22], 100)
 
 
 def evidence(frames, *sounds):
@@ -119,12 +121,12 @@ def told(candidates, levels, labels=LABELS):
 
 def test_unsure_neighbours_are_one_unknown():
     unsure = [candidate(0, 20, DOG, -1), candidate(22, 40, CAT, -1), candidate(80, 90, DOG, -1)]
-    assert told(unsure, np.full(100, -20.0)) == [(0, 40, "unknown"), (80, 90, "unknown")]
+    assert told(unsure, WAVERING) == [(0, 40, "unknown"), (80, 90, "unknown")]
 
 
 def test_an_unknown_inside_a_named_sound_needs_an_onset_of_its_own():
     inside = [candidate(0, 99, RAIN), candidate(10, 30, CAT, -1, onset=0.01), candidate(60, 70, DOG, -1)]
-    assert told(inside, np.full(100, -20.0)) == [(0, 99, "rain"), (60, 70, "unknown")]
+    assert told(inside, WAVERING) == [(0, 99, "rain"), (60, 70, "unknown")]
 
 
 def test_a_class_that_is_not_told_is_unknown_however_sure():
@@ -138,10 +140,22 @@ def test_steady_noise_is_an_event_only_if_it_comes_or_goes():
     assert told([], switched - 45) == []
 
 
-def test_an_unknown_sound_whose_level_never_moves_is_hum():
-    assert told([candidate(0, 100, DOG, -1)], np.full(100, -20.0)) == []
-    assert told([candidate(0, 100, DOG, -1)], np.repeat([-20.0, -24], 50)) == [(0, 100, "unknown")]
-    assert told([candidate(0, 50, DOG, -1)], np.repeat([-20.0, -30], 50)) == [(0, 50, "unknown")]
+@pytest.mark.parametrize(("logit", "label"), [(-1, "unknown"), (3, "dog")])
+def test_a_low_sound_whose_level_never_moves_is_hum_unless_it_starts_or_stops(logit, label):
+    whole = [replace(candidate(0, 100, DOG, logit), hertz=100)]
+    assert told([replace(whole[0], hertz=900)], np.full(100, -20.0)) == [(0, 100, label)]
+    assert told(whole, np.full(100, -20.0)) == []
+    assert told(whole, np.resize([-20.0, -40, -40], 100)) == [(0, 100, label)]
+    assert told([replace(whole[0], end=50)], np.repeat([-20.0, -30], 50)) == [(0, 50, label)]
+
+
+def test_a_faint_bed_under_other_sounds_is_room_tone():
+    scene = [candidate(0, 100, RAIN), candidate(40, 50, DOG)]
+    levels = np.resize([-60.0, -62], 100)
+    assert told(scene[:1], levels) == [(0, 100, "rain")]
+    levels[40:50] = -30
+    assert told(scene, levels) == [(40, 50, "dog")]
+    assert told(scene, levels + 20) == [(0, 100, "rain"), (40, 50, "dog")]
 
 
 def test_what_is_heard_in_silence_is_dropped():
