@@ -245,7 +245,7 @@ class Soundscapes:
 
     def _background(self, length: int, rng: np.random.Generator) -> Soundscape:
         if self.backgrounds and rng.random() < self.recipe.real_background:
-            background = self.backgrounds[rng.integers(len(self.backgrounds))]
+            background = self.backgrounds[int(rng.integers(len(self.backgrounds)))]
             return Soundscape(self._loop(background, length, rng), [], unsure=True)
         tone = channel.room_tone(length, rng)
         if rng.random() < 0.5:
@@ -274,7 +274,7 @@ class Soundscapes:
 
     def _in_a_room(self, samples: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         if self.rooms and rng.random() < MEASURED_ROOMS:
-            room = self.rooms[rng.integers(len(self.rooms))]
+            room = self.rooms[int(rng.integers(len(self.rooms)))]
         else:
             room = rng.standard_normal(RATE, np.float32) * np.logspace(0, -3, RATE, dtype=np.float32)
         return channel.reverberate(samples, room, rng)

@@ -64,7 +64,8 @@ def is_steady(samples: np.ndarray, depth: float) -> bool:
 def cut_call(samples: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """One call out of a clip's `samples`, cut close: from just before a sharp rise, which `rng` chooses."""
     rises = np.diff(np.sqrt(levels(samples)), prepend=0).clip(min=0) ** 3
-    start = max(rng.choice(len(rises), p=rises / rises.sum()) - rng.integers(1, 5), 0) * STEP
+    rise = int(rng.choice(len(rises), p=rises / rises.sum()))
+    start = max(rise - int(rng.integers(1, 5)), 0) * STEP
     length = int(rng.uniform(*CALL_SECONDS) * RATE)
     return samples[start : start + length]
 

@@ -61,7 +61,7 @@ def detect(network: nn.Module, frames: Tensor, classes: int) -> Detections:
 
 
 def _has_bfloat16() -> bool:
-    return torch.backends.mkldnn.enabled and torch.cpu._is_avx512_bf16_supported()
+    return bool(torch.backends.mkldnn.enabled) and torch.cpu._is_avx512_bf16_supported()
 
 
 def _in_bfloat16(network: nn.Module) -> nn.Module:
