@@ -15,6 +15,7 @@ from sonoform.results import Event
 
 UNKNOWN_PAUSE = 0.8  # seconds over which two unknown sounds are one
 CLEAR_ONSET = 0.3  # the probability of an onset that makes an unknown sound inside a named one worth telling
+SAME_ONSET = 2  # frames within which two sounds start together
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,7 @@ def name_events(
     named = []
     unsure = []
     is_named = np.zeros(len(levels), bool)
+    is_named_onset = np.zeros(len(levels), bool)
     for candidate in without_room_tone(candidates, levels):
         confidence = calibration.confidence(candidate)
         if labels[candidate.label] == UNKNOWN:  # surely none of the classes that are told
@@ -68,6 +70,7 @@ def name_events(
         elif confidence >= calibration.threshold:
             named.append(_event(candidate, labels[candidate.label], confidence))
             is_named[candidate.start : candidate.end] = True
+            is_named_onset[max(candidate.start - SAME_ONSET, 0) : candidate.start + SAME_ONSET + 1] = True
         else:
             unsure.append((candidate, 1 - confidence))
 
@@ -75,7 +78,8 @@ def name_events(
     is_told = is_named.copy()
     for candidate, confidence in unsure:
         # A doubtful second opinion of a named sound is no event.
-        if candidate.onset >= CLEAR_ONSET or is_named[candidate.start : candidate.end].mean() < 0.5:
+        has_own_onset = candidate.onset >= CLEAR_ONSET and not is_named_onset[candidate.start]
+        if has_own_onset or is_named[candidate.start : candidate.end].mean() < 0.5:
             unknown.append(_event(candidate, UNKNOWN, confidence))
             is_told[candidate.start : candidate.end] = True
     for start, end in runs(stands_out(levels) & ~is_told):

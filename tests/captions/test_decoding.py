@@ -129,6 +129,12 @@ def test_an_unknown_inside_a_named_sound_needs_an_onset_of_its_own():
     assert told(inside, WAVERING) == [(0, 99, "rain"), (60, 70, "unknown")]
 
 
+def test_an_unknown_that_starts_with_a_named_sound_is_that_sound_unless_it_outlasts_it():
+    assert told([candidate(10, 40, DOG), candidate(11, 35, CAT, -1)], WAVERING) == [(10, 40, "dog")]
+    outlasting = [candidate(10, 99, RAIN, -1), candidate(10, 40, DOG)]
+    assert told(outlasting, WAVERING) == [(10, 99, "unknown"), (10, 40, "dog")]
+
+
 def test_a_class_that_is_not_told_is_unknown_however_sure():
     assert told([candidate(0, 20, STREAM)], np.full(30, -20.0), ["rain", "unknown"]) == [(0, 20, "unknown")]
 
