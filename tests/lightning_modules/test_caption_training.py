@@ -99,7 +99,9 @@ def test_two_processes_train_and_validate_like_one(tmp_path):
 
 def test_the_reference_learns_to_write_and_works_as_a_model(tmp_path):
     more = ["--data.train_size=320", "--model.hidden=32", "--model.identify_epochs=0", "--model.lang=en"]
-    run = train("captioner", arguments(tmp_path, "reference", *more, "--model.learning_rate=0.01"))
+    # After only two epochs, what it says still depends on the seed and the number of threads.
+    more += ["--model.learning_rate=0.01", "--trainer.max_epochs=6"]
+    run = train("captioner", arguments(tmp_path, "reference", *more))
     captioner = Captioner(run.folder, "ja")
     result = captioner([np.concatenate([demo_sound("drum", 99), demo_sound("beep", 99)])[None]])
     assert result.caption.startswith("Drum の後に Beep")
