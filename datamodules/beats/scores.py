@@ -14,7 +14,6 @@ NOTE_OFF = 0x80
 NOTE_ON = 0x90
 CONTROL = 0xB0
 PROGRAM = 0xC0
-PITCH_BEND = 0xE0
 KEPT_TYPES = ("note_off", "note_on", "control_change", "program_change", "pitchwheel")
 BANK_SELECT = (0, 32)  # controllers that mean something else in every sound font
 

@@ -21,6 +21,11 @@ def power(samples: np.ndarray) -> float:
     return float(np.einsum("i,i", samples, samples)) / max(len(samples), 1) + 1e-20
 
 
+def at_unit_power(samples: np.ndarray) -> np.ndarray:
+    """`samples` scaled to a power of 1."""
+    return samples / power(samples) ** 0.5
+
+
 def gain(decibels: float) -> float:
     """The factor on amplitude for a change of so many `decibels`."""
     return float(10 ** (decibels / 20))
@@ -85,7 +90,7 @@ def room_tone(length: int, rng: np.random.Generator) -> np.ndarray:
         hum = rng.exponential(size=len(harmonics)) / harmonics
         spectrum[places] += hum * np.linalg.norm(spectrum) * gain(rng.uniform(-15, 25))
     samples = fft.irfft(spectrum, size)[:length]
-    return samples / power(samples) ** 0.5
+    return at_unit_power(samples)
 
 
 def saturate(samples: np.ndarray, rng: np.random.Generator) -> np.ndarray:

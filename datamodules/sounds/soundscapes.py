@@ -9,7 +9,7 @@ import numpy as np
 
 from sonoform.captions import RATE
 from sonoform.datamodules.sounds import channel, effects, takes
-from sonoform.datamodules.sounds.channel import gain, power
+from sonoform.datamodules.sounds.channel import at_unit_power, gain
 from sonoform.datamodules.sounds.mixer import AUDIBLE, Sound
 from sonoform.datamodules.sounds.takes import STEP, Urn
 from sonoform.results import Span
@@ -228,7 +228,7 @@ class Soundscapes:
             bed = self._in_a_room(np.sum(talking, 0), rng)
         else:
             bed = self._loop(sound.samples, length, rng)
-        bed /= power(bed) ** 0.5
+        bed = at_unit_power(bed)
 
         unsure = False
         chance = rng.random()
@@ -250,7 +250,7 @@ class Soundscapes:
         tone = channel.room_tone(length, rng)
         if rng.random() < 0.5:
             tone = channel.replay(tone, channel.microphone(rng, spread=5, narrow=self.recipe.narrow))
-        return Soundscape(tone / power(tone) ** 0.5, [])
+        return Soundscape(at_unit_power(tone), [])
 
     def _vary(self, samples: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Another take of a sound, through another microphone."""

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from sonoform.captions import RATE
-from sonoform.datamodules.sounds.channel import power
+from sonoform.datamodules.sounds.channel import at_unit_power
 from sonoform.datamodules.sounds.mixer import Sound
 
 STEP = RATE // 50  # samples in which a level is measured
@@ -99,4 +99,4 @@ def loop(take: np.ndarray, length: int, rng: np.random.Generator) -> np.ndarray:
     period = take[: len(take) - fade].copy()
     period[:fade] = period[:fade] * ramp + take[len(take) - fade :] * ramp[::-1]
     looped = np.resize(np.roll(period, rng.integers(len(period))), length)
-    return looped / power(looped) ** 0.5
+    return at_unit_power(looped)

@@ -3,7 +3,6 @@
 Nothing here shares the training soundscapes' effects, so a detector cannot score by knowing those.
 """
 
-from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
@@ -24,13 +23,11 @@ SOUND_OVER_BED = 10.0  # dB
 
 def unedited(sounds: Sequence[Sound], most: int = MOST_OF_A_CLASS) -> Iterator[Mixture]:
     """Up to `most` of each class's `sounds`, alone and whole, each one event."""
-    by_class = defaultdict(list)
-    for sound in sorted(sounds, key=lambda sound: digest(sound.recording, len(sound.samples))):
-        by_class[sound.label].append(sound)
-    for label in sorted(by_class):
-        for sound in by_class[label][:most]:
+    shuffled = sorted(sounds, key=lambda sound: digest(sound.recording, len(sound.samples)))
+    for of_a_class in _by_class(shuffled):
+        for sound in of_a_class[:most]:
             samples = 0.5 * sound.samples.astype(np.float32)
-            yield Mixture(samples[None], (Event(0, len(samples) / RATE, label, 1),))
+            yield Mixture(samples[None], (Event(0, len(samples) / RATE, sound.label, 1),))
 
 
 def in_beds(
