@@ -7,6 +7,7 @@ from functools import cache
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
 
+from sonoform.arrays import PARSING
 from sonoform.files import digest, file_digest
 
 PACKAGE = "sonoform"
@@ -68,7 +69,9 @@ def _module_file(name: str) -> Path | None:
 @cache
 def _imports(name: str, path: Path, _modified: int) -> list[str]:
     package = name if path.name == "__init__.py" else name.rpartition(".")[0]
-    return list(_imported_names(ast.parse(path.read_bytes()), package))
+    with PARSING:
+        tree = ast.parse(path.read_bytes())
+    return list(_imported_names(tree, package))
 
 
 def _imported_names(tree: ast.AST, package: str) -> Iterator[str]:

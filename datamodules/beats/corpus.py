@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from tqdm import tqdm
 
+from sonoform.arrays import open_arrays
 from sonoform.batch.finding import AUDIO_SUFFIXES, files_under
 from sonoform.datamodules.beats.annotations import UNKNOWN, Beats, read_beats
 from sonoform.datamodules.beats.composer import compose, improvise
@@ -159,7 +160,7 @@ def _cached_score(midi: Annotated) -> Score | None:
 
     key = digest([file_digest(path) for path in midi if path], _reader_digest())
     try:
-        with np.load(cached_file(f"beats/{key}.npz", write)) as file:
+        with open_arrays(cached_file(f"beats/{key}.npz", write)) as file:
             arrays = list(file.values())
     except SonoformError as error:
         warnings.warn(f"{error}; it is left out", stacklevel=1)

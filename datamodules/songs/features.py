@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
+from sonoform.arrays import open_arrays
 from sonoform.datamodules.cache import cached_file
 from sonoform.datamodules.code import code_digest, source_files
 from sonoform.datamodules.songs.corpus import Song
@@ -82,19 +83,19 @@ def load_features(song: Song) -> Features:
         seconds; and for the HHSMM "beats", the times of their edges, with a row of "chroma" and of "mfcc"
         for each.
     """
-    with np.load(_cached(song)) as file:
+    with open_arrays(_cached(song)) as file:
         return dict(file)
 
 
 def song_duration(song: Song) -> float:
     """Return how long a song's sound lasts, in seconds."""
-    with np.load(_cached(song)) as file:
+    with open_arrays(_cached(song)) as file:
         return float(file["duration"])
 
 
 def song_grid(song: Song) -> Grid:
     """Return the beats and bars that were tracked in a song. A Billboard song has none."""
-    with np.load(_cached(song)) as file:
+    with open_arrays(_cached(song)) as file:
         return Grid._make(file[GRID_PREFIX + name] for name in Grid._fields)
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 from scipy.signal import resample_poly
 
+from sonoform.arrays import load_array
 from sonoform.choices import Choice, as_recipe, completed, named_class
 from sonoform.classes import Spec, class_paths
 from sonoform.datamodules.cache import cached_file
@@ -64,7 +65,7 @@ class ComputedFrames:
                 samples = _samples(song, self.front_end.sample_rate)
                 np.save(draft, compute_frames(self.front_end, samples))
 
-        return np.load(cached_file(f"features/{digest(song.content, self.recipe)}.npy", write))
+        return load_array(cached_file(f"features/{digest(song.content, self.recipe)}.npy", write))
 
 
 def _samples(song: Song, rate: int) -> np.ndarray:

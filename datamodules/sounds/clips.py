@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from sonoform.arrays import load_array
 from sonoform.audio import read_mono, reader_digest
 from sonoform.batch.finding import AUDIO_SUFFIXES, files_under
 from sonoform.captions import RATE
@@ -190,4 +191,4 @@ def load_clip(path: Path, content: str) -> np.ndarray:
         np.save(draft, samples[audible(samples, KEPT_DEPTH)][:KEPT_LENGTH].astype(np.float16))
 
     key = digest(content, reader_digest(), RATE, KEPT_DEPTH, KEPT_LENGTH)
-    return np.load(cached_file(f"clips/{key}.npy", write))
+    return load_array(cached_file(f"clips/{key}.npy", write))

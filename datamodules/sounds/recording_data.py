@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
+from sonoform.arrays import load_array
 from sonoform.audio import read_mono, reader_digest
 from sonoform.captions import RATE
 from sonoform.captions.listening import WINDOW
@@ -44,7 +45,7 @@ class _Take:
 
     def excerpt(self, start: int, length: int) -> Soundscape:
         """So many samples from `start` on, with silence after the end. Events may reach beyond them."""
-        samples = np.load(self.file, mmap_mode="r")[start : start + length]
+        samples = load_array(self.file, mmap_mode="r")[start : start + length]
         shift = start / RATE
         events = [Span(event.start - shift, event.end - shift, event.label) for event in self.events]
         inside = [event for event in events if event.end > 0 and event.start < length / RATE]
@@ -230,7 +231,7 @@ def _decode(recording: Labelled) -> _Take:
     """A recording is decoded once, and then read from the cache an excerpt at a time."""
     key = digest(recording.sound, reader_digest(), RATE)
     file = cached_file(f"recordings/{key}.npy", lambda draft: np.save(draft, read_mono(recording.path, RATE)))
-    length = len(np.load(file, mmap_mode="r"))
+    length = len(load_array(file, mmap_mode="r"))
     return _Take(file, length, recording.events_within(length / RATE))
 
 

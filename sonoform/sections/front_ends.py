@@ -14,6 +14,7 @@ from typing import Any, Protocol
 import numpy as np
 import torch
 
+from sonoform.arrays import load_array
 from sonoform.classes import Spec, build
 from sonoform.errors import SonoformError
 from sonoform.sections.features import FORM_COLUMNS, HOP, average_frames, frame_count
@@ -101,7 +102,7 @@ def read_embeddings(path: Path, frame_rate: float, duration: float) -> np.ndarra
         SonoformError: If the file is not such an array, or does not last as long as the song.
     """
     try:
-        rows = np.load(path, allow_pickle=False)
+        rows = load_array(path)
     except (ValueError, EOFError) as error:
         raise SonoformError(f"{path}: not an array of numbers saved by numpy.save") from error
     return _to_frames(np.asarray(rows), frame_rate, duration, path)
