@@ -20,11 +20,13 @@ from sonoform.lightning_modules.runner.runs import (
     METRICS,
     RECORD_KEYS,
     find_experiments,
+    finished_config,
     finished_folds,
     fold_folders,
     folder_safe_name,
     missing_folds,
     read_metrics,
+    result_settings,
     seed_groups,
     split_name,
     with_current_names,
@@ -100,8 +102,7 @@ class System:
         if not experiments:
             raise SonoformError(f"{name}: no such run, finished fold, or --name under {runs}")
         if len(experiments) > 1 and [*map(len, seed_groups(runs, experiments))] != [len(experiments)]:
-            paths = some_of([str(runs / experiment) for experiment in experiments])
-            raise SonoformError(f"{name}: stands for several experiments ({paths}); give one of them")
+            raise SonoformError(f"{name}: stands for several experiments{_differences(runs, experiments)}")
         for experiment in experiments:
             if missing := missing_folds(runs, experiment):
                 self.warnings.append(f"{runs / experiment}: has no fold {', '.join(map(str, missing))}")
@@ -126,10 +127,9 @@ class System:
         """Return each setting as text, by its dotted key. Where its runs differ, their values are listed."""
         values = defaultdict(list)
         for config in self.configs:
-            given = {setting.key: setting.value for setting in settings_from_document(config, None)}
-            for key, value in (dict.fromkeys(CHOICES) | given).items():
+            for key, text in _setting_texts(config).items():
                 if key not in (*RECORD_KEYS, *HIDDEN_SETTINGS):
-                    values[key].append(_setting_text(value))
+                    values[key].append(text)
         return {key: ", ".join(dict.fromkeys(texts)) for key, texts in values.items()}
 
 
@@ -137,11 +137,28 @@ def _named(name: str, runs: Path) -> list[str]:
     """The experiments under `runs` that were given this `--name`, and have a finished fold."""
     experiments = []
     for experiment in find_experiments(runs, ""):
-        if f"-{folder_safe_name(name)}-" in experiment:  # which spares reading every config
-            finished = [x for x in fold_folders(runs, experiment).values() if (x / METRICS).is_file()]
-            configs = [read_yaml(folder / CONFIG) for folder in finished[:1] if (folder / CONFIG).is_file()]
-            experiments += [experiment for config in configs if config.get("config_name") == name]
+        is_candidate = f"-{folder_safe_name(name)}-" in experiment  # which spares reading every config
+        if is_candidate and finished_config(runs, experiment).get("config_name") == name:
+            experiments.append(experiment)
     return experiments
+
+
+def _differences(runs: Path, experiments: Sequence[str]) -> str:
+    """The rest of a message: the settings in which `experiments` differ, and each one's path and values."""
+    settings = [_setting_texts(result_settings(finished_config(runs, x))) for x in experiments]
+    keys = dict.fromkeys(key for own in settings for key in own)
+    differing = [key for key in keys if len({own.get(key) for own in settings}) > 1]
+    choices = []
+    for experiment, own in zip(experiments, settings, strict=True):
+        values = some_of([own.get(key) or "none" for key in differing])
+        choices.append(f"{runs / experiment} ({values})" if differing else str(runs / experiment))
+    cause = f", which differ in {some_of(differing)}" if differing else ""
+    return f"{cause}; give one of them: {some_of(choices)}"
+
+
+def _setting_texts(config: dict[str, Any]) -> dict[str, str]:
+    given = {setting.key: setting.value for setting in settings_from_document(config, None)}
+    return {key: _setting_text(value) for key, value in (dict.fromkeys(CHOICES) | given).items()}
 
 
 def _setting_text(value: Any) -> str:
@@ -314,12 +331,19 @@ def _caption(comparison: Comparison) -> str:
     return text
 
 
+def _parameter_cell(comparison: Comparison, row: dict[str, Any]) -> dict[str, str]:
+    """A `row`'s parameter count by its heading, or nothing if no run has one, as after `evaluate`."""
+    if not any(each["parameters"] for each in comparison["table"]):
+        return {}
+    return {"parameters": f"{row['parameters']:,}" if row["parameters"] else ""}
+
+
 def as_text(comparison: Comparison) -> str:
     """Return the table with a column for each run, which fits a terminal better than a row for each."""
     header = [""]
     columns = []
     for row in comparison["table"]:
-        cells = row["settings"] | {"parameters": row["parameters"] and f"{row['parameters']:,}"}
+        cells = row["settings"] | _parameter_cell(comparison, row)
         for measure, found in row["measures"].items():
             cells[measure] = f"{found['mean']:.3f}"
             if "difference" in found:
@@ -358,18 +382,19 @@ def as_latex(comparison: Comparison) -> str:
     first = comparison["table"][0]
     last_words = [key.rpartition(".")[2] for key in first["settings"]]
     settings = last_words if len(set(last_words)) == len(last_words) else list(first["settings"])
-    header = ["run", *settings, "parameters", *first["measures"]]
+    parameters = _parameter_cell(comparison, first)
+    header = ["run", *settings, *parameters, *first["measures"]]
     rows = []
     for row in comparison["table"]:
         about = [latex_escaped(text or "") for text in (row["name"], *row["settings"].values())]
-        about.append(f"{row['parameters']:,}" if row["parameters"] else "")
+        about += _parameter_cell(comparison, row).values()
         rows.append(about + [f"{found['mean']:.3f}" for found in row["measures"].values()])
         if row is not first:
             rows.append([""] * len(about) + [_latex_difference(found) for found in row["measures"].values()])
 
     comments = [f"{_caption(comparison)}. It needs \\usepackage{{booktabs}}."]
     comments += [f"warning: {warning}" for warning in comparison["warnings"]]
-    alignment = "l" * (1 + len(settings)) + "r" + "c" * len(first["measures"])
+    alignment = "l" * (1 + len(settings)) + "r" * len(parameters) + "c" * len(first["measures"])
     tabular = latex_tabular(alignment, [latex_escaped(name) for name in header], rows)
     return "".join(f"% {' '.join(comment.split())}\n" for comment in comments) + tabular
 

@@ -4,6 +4,7 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -112,6 +113,8 @@ def write_json(path: Path, values: dict[str, Any]) -> None:
 def read_metrics(folder: Path) -> dict[str, Any]:
     """Read the `metrics.json` in `folder`, with the names that its scores have today."""
     metrics = read_json(folder / METRICS)
+    if not isinstance(metrics, dict) or not isinstance(metrics.get("format", 1), int):
+        raise SonoformError(f"{folder / METRICS}: not the scores of a sonoform run")
     if metrics.get("format", 1) > METRICS_FORMAT:
         raise SonoformError(f"{folder / METRICS}: made by a newer sonoform; upgrade to open it")
     return with_current_names(metrics, metrics.get("format", 1))
@@ -182,23 +185,29 @@ def missing_folds(runs: Path, experiment: str) -> list[int]:
     return sorted({*range(count), *fold_folders(runs, experiment)} - finished.keys())
 
 
+def finished_config(runs: Path, experiment: str) -> dict[str, Any]:
+    """Read the `config.yaml` of an `experiment`'s first finished fold. With none, the result is empty."""
+    for folder in fold_folders(runs, experiment).values():
+        if (folder / CONFIG).exists() and (folder / METRICS).exists():
+            return read_yaml(folder / CONFIG)
+    return {}
+
+
 def seed_groups(runs: Path, experiments: Sequence[str]) -> list[dict[str, Any]]:
     """Group the `experiments` that differ only in their seed. Each group maps two or more names to seeds."""
     groups: dict[str, dict[str, Any]] = defaultdict(dict)
     for experiment in experiments:
-        folders = fold_folders(runs, experiment).values()
-        configs = [x / CONFIG for x in folders if (x / CONFIG).exists() and (x / METRICS).exists()]
-        if configs:
-            config = read_yaml(configs[0])
-            groups[_settings_digest(config)][experiment] = config.get(SEED)
+        if config := finished_config(runs, experiment):
+            groups[digest(result_settings(config))][experiment] = config.get(SEED)
     # Two experiments with one seed differ in something that their configs do not show.
     return [seeds for seeds in groups.values() if len(set(seeds.values())) == len(seeds) > 1]
 
 
-def _settings_digest(config: dict[str, Any]) -> str:
-    settings = {key: value for key, value in config.items() if key not in ABOUT_THE_RUN}
+def result_settings(config: dict[str, Any]) -> dict[str, Any]:
+    """Return the part of a run's `config` that decides its results, but for the seed."""
+    settings = {key: deepcopy(value) for key, value in config.items() if key not in ABOUT_THE_RUN}
     for section, keys in UNHASHED.items():
         values = settings.get(section, {})
         for key in keys:
             values.get("init_args", values).pop(key, None)
-    return digest(settings)
+    return settings

@@ -101,7 +101,25 @@ def test_a_name_stands_for_its_seeds_but_not_for_other_settings(tmp_path, compar
     [row] = compare("net", f"--runs={tmp_path}")["table"]
     assert row["measures"]["accuracy"]["mean"] == pytest.approx(0.3)
     named_run(tmp_path, "net", [0.9] * 4, tag="2", gamma=2)
-    assert "net: stands for several experiments" in compare("net", f"--runs={tmp_path}")
+    refusal = compare("net", f"--runs={tmp_path}")
+    assert "net: stands for several experiments, which differ in model.gamma; give one" in refusal
+    assert "labeler-demo-net-00000001 (0.5)" in refusal and "labeler-demo-net-00000002 (2)" in refusal
+
+
+@pytest.mark.parametrize("table_format", ["text", "latex"])
+def test_parameters_are_shown_only_if_a_run_has_them(tmp_path, capsys, table_format):
+    evaluated = fake_run(tmp_path / "evaluated", {"x": 0.1})
+    trained = fake_run(tmp_path / "trained", {"x": 0.2}, parameters=1234)
+    for other in (evaluated, trained):
+        assert main(["compare", str(evaluated), str(other), f"--format={table_format}"]) == 0
+        table = capsys.readouterr().out
+        assert ("parameters " in table) == ("1,234" in table) == (other == trained)
+
+
+@pytest.mark.parametrize("content", ["[0.5]", '{"format": "coco"}'])
+def test_another_programs_metrics_file_is_refused(tmp_path, compare, content):
+    (tmp_path / "metrics.json").write_text(content)
+    assert "metrics.json: not the scores of a sonoform run" in compare(tmp_path)
 
 
 def test_the_interval_is_that_of_a_mean():
