@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -71,7 +71,7 @@ def split_clips(clips: Sequence[Clip], fold: int, test: set[str] | None = None) 
         labels_of[clip.recording].add(clip.label)
     split_of = dict.fromkeys(test or (), "test")
 
-    spare = Counter[str]()  # how many more recordings each class can give away
+    spare = Counter[str]()  # how many more recordings of each class may be held out
     by_class = []
     for label in sorted(recordings_of):
         free = recordings_of[label] - split_of.keys()
@@ -118,13 +118,16 @@ def read_folder(root: Path) -> list[Clip]:
     if not root.is_dir():
         raise SonoformError(f"{root}: no such folder")
     audio = [path for path in files_under(root) if path.suffix.lower() in AUDIO_SUFFIXES]
-    files = [path for path in audio if path.parent != root]
+    clips = unlabelled_clips(root, [path for path in audio if path.parent != root])
+    return [replace(clip, label=clip.path.relative_to(root).parts[0]) for clip in clips]
+
+
+def unlabelled_clips(root: Path, files: Sequence[Path]) -> list[Clip]:
+    """Return `files` as clips with no label, and with the recordings and origins in `root`'s `clips.csv`."""
     listings = read_listings(root, files)
     recordings = find_recordings(files, listings)
     origins = {listing.path: listing.origin for listing in listings}
-    return [
-        Clip(path, path.relative_to(root).parts[0], recordings[path], origins.get(path, "")) for path in files
-    ]
+    return [Clip(path, "", recordings[path], origins.get(path, "")) for path in files]
 
 
 def fsd_folder() -> Path:

@@ -16,12 +16,11 @@ from sonoform.captions.text.vocabulary import Vocabulary, find_table
 from sonoform.datamodules.sounds import eval_sets
 from sonoform.datamodules.sounds.clip_data import LEFT_OUT, ClipData
 from sonoform.datamodules.sounds.clip_sampling import Source
-from sonoform.datamodules.sounds.clips import KEPT_LENGTH, Clip, load_clip, read_folder
+from sonoform.datamodules.sounds.clips import KEPT_LENGTH, Clip, load_clip, read_folder, unlabelled_clips
 from sonoform.datamodules.sounds.distillation import Teacher, UnlabelledSegment, examples_by_class
 from sonoform.datamodules.sounds.examples import ExampleLoaders, example_length, frame_targets
 from sonoform.datamodules.sounds.mixtures import Mixture, Mixtures, Scene, Sound
 from sonoform.datamodules.sounds.soundscapes import DistillationSoundscapes, Recipe, Soundscapes
-from sonoform.datamodules.sounds.source_recordings import find_recordings, read_listings
 from sonoform.errors import SonoformError
 from sonoform.files import AUDIO_SUFFIXES, digest, file_digest, files_under
 
@@ -59,7 +58,7 @@ class SoundscapeData(ClipData, ExampleLoaders):
         backgrounds: A folder of real ambiences that have no class.
         rooms: A folder of impulse responses.
         extra: A folder of more audio for some of the classes, a subfolder for each. It only trains, and
-            its files may be long.
+            its files may be long. Those of a held-out recording or origin are left out.
         teacher: A tagger to distil, as `--model` names one, such as yamnet. Its classes join the clips'.
         unlabelled: Folders of any audio, which the teacher labels. They only train.
         unlabelled_share: The share of training soundscapes that are mixed for the teacher to label.
@@ -109,6 +108,7 @@ class SoundscapeData(ClipData, ExampleLoaders):
         self.extra = read_folder(Path(extra)) if extra else []
         if unknown_classes := {clip.label for clip in self.extra} - set(self.labels):
             raise SonoformError(f"{extra}: {', '.join(sorted(unknown_classes))} is not one of the classes")
+        self.extra = self._not_held_out(self.extra)
         self.words = find_table(Path(root)) if source == "clips" and root else None
         Vocabulary.for_labels(self.labels, self.words)  # a mistake in it should not wait until after training
 
@@ -171,8 +171,10 @@ class SoundscapeData(ClipData, ExampleLoaders):
 
     def soundscapes(self, split: str) -> Soundscapes:
         """Return what makes the soundscapes of a `split`."""
-        barred = set().union(*(origins for name, origins in self.origins.items() if name != split))
-        backgrounds: list[Source] = [_loaded(clip) for clip in self.backgrounds if clip.origin not in barred]
+        held_out_origins = set().union(*(origins for name, origins in self.origins.items() if name != split))
+        backgrounds: list[Source] = [
+            _loaded(clip) for clip in self.backgrounds if clip.origin not in held_out_origins
+        ]
         rooms = [_loaded(room).samples for room in self.rooms]
         if split != "train":
             return Soundscapes(self.sounds[split], backgrounds, rooms, self.recipe)
@@ -219,15 +221,17 @@ class SoundscapeData(ClipData, ExampleLoaders):
             classes that are never trained on. Any may be empty.
         """
         pairs = zip(self.sounds[split], self.clips[split], strict=True)
-        foreign = [sound for sound, clip in pairs if clip.origin in self.origins[split]] or self.sounds[split]
+        of_origins = [sound for sound, clip in pairs if clip.origin in self.origins[split]] or self.sounds[
+            split
+        ]
         unknown_classes = sorted({sound.label for sound in self.sounds[LEFT_OUT]})
         unknown_classes = unknown_classes[1::2] if split == "validation" else unknown_classes[::2]
         seed = (*self.seed_of(split), EVAL_SET_STREAM)
         return {
-            "unedited": list(eval_sets.whole_clips(foreign)),
+            "unedited": list(eval_sets.whole_clips(of_origins)),
             "over backgrounds": list(
                 eval_sets.foreground_over_background(
-                    self.sounds[split], foreign, self.recipe.ambiences, size, seed
+                    self.sounds[split], of_origins, self.recipe.ambiences, size, seed
                 )
             ),
             "tidy": list(Mixtures(self.sounds[split], Scene(), size // 2, seed)),  # type: ignore[call-overload]
@@ -249,10 +253,7 @@ def _audio_files(folder: str | None) -> list[Clip]:
     )
     if not files:
         raise SonoformError(f"{folder}: not a folder with audio in it")
-    listings = read_listings(root, files)
-    recordings = find_recordings(files, listings)
-    origins = {listing.path: listing.origin for listing in listings}
-    return [Clip(path, "", recordings[path], origins.get(path, "")) for path in files]
+    return unlabelled_clips(root, files)
 
 
 def _loaded(clip: Clip) -> Sound:

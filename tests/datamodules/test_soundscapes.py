@@ -19,6 +19,7 @@ from sonoform.datamodules.sounds.soundscape_data import SoundscapeData
 from sonoform.datamodules.sounds.soundscapes import Recipe, Soundscape, Soundscapes
 from sonoform.errors import SonoformError
 from sonoform.results import Span
+from tests.media import save_audio
 
 LENGTH = 64 * FRAME
 PITCHES = {"low": 400, "high": 2500}
@@ -138,3 +139,11 @@ def test_nothing_of_a_held_out_origin_or_class_is_trained_on(library):
 def test_bad_settings_are_refused(library, settings, message):
     with pytest.raises(SonoformError, match=message):
         SoundscapeData(**library, **settings)
+
+
+def test_extra_audio_that_is_a_copy_of_a_held_out_clip_does_not_train(tmp_path):
+    for seed in range(6):
+        save_audio(tmp_path / f"clips/beep/{seed}.wav", demo_sound("beep", seed) / 2, RATE)
+    clips = str(tmp_path / "clips")
+    data = SoundscapeData("clips", clips, extra=clips)
+    assert data.extra == data.clips["train"] and len(data.extra) < 6
