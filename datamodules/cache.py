@@ -47,6 +47,13 @@ def cached_file(name: str, write: Callable[[Path], object]) -> Path:
     return path
 
 
+def download_command(name: str) -> str:
+    """Return the command that downloads the data set `name`. Only a clone's root folder has the Makefile."""
+    clone = Path(__file__).resolve().parents[1]
+    is_in_clone = Path.cwd().resolve() == clone and (clone / "Makefile").is_file()
+    return f"make data-{name}" if is_in_clone else f"sonoform download {name}"
+
+
 def cache_limit() -> float:
     """Return how many bytes of training data to keep.
 

@@ -12,6 +12,7 @@ import torch
 from pytorch_lightning import LightningDataModule
 from torch.utils.data import DataLoader
 
+from sonoform.datamodules.cache import download_command
 from sonoform.datamodules.fluidsynth import SOUND_FONT
 from sonoform.datamodules.loading import evaluation_loader, run_seed, training_loader
 from sonoform.datamodules.songs.augment import UNLABELLED, Example, augment, excerpt, make_example, vary_form
@@ -94,7 +95,7 @@ class SongData(LightningDataModule):
         batch_size: Songs in a step.
         workers: Loading processes.
         seed: Of the order and the variations. By default that of `seed_everything`. Folds do not use it.
-        folds: How many parts the songs are dealt into. By default ten, or with fewer songs one for each.
+        folds: How many parts the songs are divided into. By default ten, or with fewer songs one for each.
         split_file: A table of songs and their parts, in place of our folds: train, validation and test, or
             the folds' numbers.
         mapping: A table of the annotations' words and their labels. It comes before the vocabulary's rules.
@@ -106,8 +107,8 @@ class SongData(LightningDataModule):
         train: The training songs.
         validation: The validation songs.
         test: The test songs.
-        extra: Also trained on: renderings in other fonts, and a final model's validation songs.
-        resolved: The settings whose defaults depend on others, as they came out.
+        extra: Further training songs: renderings in other fonts, and a final model's validation songs.
+        resolved: The final values of the settings whose defaults depend on others.
     """
 
     def __init__(
@@ -209,7 +210,8 @@ class SongData(LightningDataModule):
         """Return the source to use when none is named, and a line that tells the user so."""
         if (rwc_home() / "complete").exists():
             return "rwc", f"Data: rwc, the RWC Popular recordings in {rwc_home()}."
-        return "demo", "Data: demo, generated songs. For the RWC recordings run `make data-rwc` (4 GB) first."
+        command = download_command("rwc")
+        return "demo", f"Data: demo, generated songs. For the RWC recordings run `{command}` (4 GB) first."
 
     @cached_property
     def inputs(self) -> int:

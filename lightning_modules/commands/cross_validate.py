@@ -81,8 +81,13 @@ def cross_validate(argv: list[str], jobs: int | None = None) -> dict[str, Any]:
     if jobs < 1:
         raise SonoformError(f"--jobs must be 1 or more, not {jobs}")
 
-    # A data module of the user's own need not say how many folds it has.
-    count = getattr(Plan("labeler", [*argv, "--fold=0"]).datamodule, "fold_count", FOLDS)
+    plan = Plan("labeler", [*argv, "--fold=0"])
+    count = getattr(plan.datamodule, "fold_count", FOLDS)  # a user's data module need not have it
+    if note := plan.merged_config.note:
+        # The folds are given the default source by name, so that they do not repeat the note.
+        print(note, flush=True)
+        argv = [*argv, f"--data.source={last_value(plan.merged_config.settings, 'data.source')}"]
+    del plan  # which frees its model and data
     folds = [[*argv, f"--fold={fold}", "--trainer.enable_progress_bar=false"] for fold in range(count)]
     jobs = min(jobs, count)
     runs = [train("labeler", fold) for fold in folds] if jobs == 1 else _train_in_processes(folds, jobs)

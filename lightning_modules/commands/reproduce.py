@@ -18,6 +18,7 @@ import torch
 from pytorch_lightning import Callback, Trainer
 from pytorch_lightning.plugins.environments import LightningEnvironment
 
+from sonoform.datamodules.cache import download_command
 from sonoform.datamodules.songs.datamodule import SongData
 from sonoform.datamodules.songs.features import prepare_features
 from sonoform.datamodules.sounds.mixture_data import MixtureData
@@ -115,7 +116,8 @@ def _targets(options: argparse.Namespace) -> tuple[list[Reproduction], list[str]
             targets += [Reproduction(task, config, source) for config in configs]
         else:
             missing.append(
-                f"Not run on {source}: `make data-{source}` downloads it, or {source.upper()}= names a copy."
+                f"Not run on {source}: `{download_command(source)}` downloads it, "
+                f"or --{source} ({source.upper()}=) names a copy."
             )
     if not targets:
         raise SonoformError(" ".join(missing))

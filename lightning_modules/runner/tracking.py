@@ -101,7 +101,7 @@ class RunLogger(WandbLogger):
                 record = wandb.init(mode="online", id=_online_id(run), resume="allow", **options)
             except wandb.Error as error:
                 print(
-                    f"W&B is out of reach ({error}). Logging offline; `make sync` uploads later.",
+                    f"W&B is out of reach ({error}). Logging offline; `sonoform sync` uploads later.",
                     file=sys.stderr,
                 )
                 wandb.teardown()

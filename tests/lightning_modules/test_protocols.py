@@ -11,10 +11,13 @@ from sonoform.lightning_modules.runner.experiment import Experiment
 from tests.lightning_modules.tiny import QUICK, plan, quick_run
 
 
-def test_three_songs_are_cross_validated_in_three_folds(tmp_path):
+def test_three_songs_are_cross_validated_in_three_folds(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr("sonoform.datamodules.songs.datamodule.rwc_home", lambda: tmp_path)
+    options = [option for option in QUICK if option != "--data=demo"]
     summary = cross_validate(
-        [*QUICK, "--data.demo_songs=3", "--trainer.max_epochs=1", f"--runs={tmp_path}"], 1
+        [*options, "--data.demo_songs=3", "--trainer.max_epochs=1", f"--runs={tmp_path}"], 1
     )
+    assert capsys.readouterr().out.count("Data: demo") == 1
     assert sorted(path.parent.name[-5:] for path in tmp_path.glob("*/metrics.json")) == [
         "fold0",
         "fold1",
