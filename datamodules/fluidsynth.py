@@ -18,10 +18,8 @@ CHANNELS = 2
 SAMPLE_BYTES = 2
 QUIET = ["-ni", "-q"]  # no MIDI input, no shell and no messages
 OPTIONS = ["-r", str(RATE), "-g", "0.3"]  # a gain that leaves headroom
-CACHED_FORMAT = [
-    "-T",
-    "wav",
-]  # part of a rendering's cache key, though FluidSynth writes raw samples to a pipe
+# Part of a rendering's cache key, though FluidSynth writes raw samples to a pipe.
+CACHED_FORMAT = ["-T", "wav"]
 TO_PIPE = ["-T", "raw", "-F", "-"]
 LONGEST_MINUTES = 30  # some releases of FluidSynth never stop if a note has no note-off
 LONGEST_REASON = 120  # characters of FluidSynth's complaint that a message quotes
@@ -39,7 +37,7 @@ def font_digest(font: Path) -> str:
             f"rendering MIDI needs fluidsynth and {font} (Debian: apt install fluidsynth fluid-soundfont-gm)"
         )
     with font.open("rb") as file:
-        if file.read(12)[8:] != b"sfbk":  # FluidSynth would play its default font without a word
+        if file.read(12)[8:] != b"sfbk":  # FluidSynth would silently fall back on its default font
             raise SonoformError(f"{font}: not a SoundFont")
     return file_digest(font)
 

@@ -18,6 +18,8 @@ LENGTH_JITTER = 0.15  # so that an item's batch is not the same in every epoch
 
 def run_seed(seed: int | None) -> int:
     """Return `seed`, or if it is None the one given to Lightning's `seed_everything`, else 0."""
+    if seed is not None and seed < 0:
+        raise SonoformError(f"data.seed must be 0 or more, not {seed}")
     return int(os.environ.get("PL_GLOBAL_SEED", 0)) if seed is None else seed
 
 

@@ -68,7 +68,7 @@ class TaskModule(LightningModule):
         from_checkpoint: Its arguments that `--checkpoint` takes from the file: all that shape the network.
         networks: Our own classes for its `network`, by their short names. A checkpoint may name these.
         optimization: Its optimiser and schedule, as in `OptimizedModule`. It is optional.
-        resolved: The settings whose defaults depend on others, as they came out.
+        resolved: The final values of the settings whose defaults depend on others.
         split: The settings that define its training split. Checkpoints record it, so that none is scored on
             another split.
         may_stop_early: False during a stage of training that `SCORE` does not measure.
@@ -87,7 +87,7 @@ class TaskModule(LightningModule):
         self.may_stop_early = True
 
     def resolve(self, **settings: Any) -> None:
-        """Record what some settings came out as, for `config.yaml` and for `load_from_checkpoint`.
+        """Record the final values of some settings, for `config.yaml` and for `load_from_checkpoint`.
 
         Call it after `save_hyperparameters`, with every setting that may have been given as a class, so that
         checkpoints hold only plain values. They also hold all the weights, so they need no `init_from`.

@@ -30,7 +30,7 @@ LOSS_WEIGHTS = {"beats": 4.0, "downbeats": 2.0, "tempo": 0.25, "places": 0.5, "g
 PLACE_SMOOTHING = 0.03
 GRID_SMOOTHING = 0.01
 FALL_SHARE = 0.4
-UNLIKELY = -2.0  # a logit
+MIN_PLACE_BIAS = -2.0  # a logit
 MEASURES = ("beat_f", "beat_amlt", "downbeat_f", "invented")
 REAL_KINDS = ("recordings", "noises")  # of held-out pieces: the others are made from these, or rendered
 
@@ -44,11 +44,11 @@ class LateFall(Trapezoid):
 
 
 class BeatModule(OptimizedModule):
-    """Trains a `BeatNetwork`. Its half that counts bars is given the annotated beats.
+    """Trains a `BeatNetwork`. Its bar-position stage is given the annotated beats.
 
     Args:
         width: The network's channels.
-        beat_dilations: One for each block of the half that counts bars, in beats.
+        beat_dilations: One for each block of the bar-position stage, in beats.
         init_from: A tracker of that shape to fine-tune: "shipped", a run folder or a model file.
     """
 
@@ -68,7 +68,7 @@ class BeatModule(OptimizedModule):
         if init_from:
             load_tensors(self.network, BeatTracker.load(init_from).network.state_dict(), init_from)
             # An old tracker rules out the metres that it lacks, so firmly that it could not learn them.
-            self.network.get_parameter("place_head.bias").data.clamp_(min=UNLIKELY)
+            self.network.get_parameter("place_head.bias").data.clamp_(min=MIN_PLACE_BIAS)
         self.score = MeanMetric()
         self.loss = MeanMetric()
 

@@ -42,7 +42,7 @@ class Note(NamedTuple):
 
 
 class Phrase(NamedTuple):
-    """What the players of one section agree on."""
+    """The metre, chords, scale and riff of one section."""
 
     metre: Metre
     chords: np.ndarray  # (sixteenths, 3) the root, third and fifth at each, in semitones above LOW_E
@@ -198,7 +198,7 @@ def _phrase(metre: Metre, scale: np.ndarray, rng: np.random.Generator) -> Phrase
         else:
             start += usual
 
-    # A riff chugs on a low note, and leaves it more often towards the end of each bar.
+    # A riff repeats a low note, and leaves it more often towards the end of each bar.
     strokes = _strokes(_pattern(styles.RIFF, metre, rng), bar, rng)
     follows_chords = rng.random() < 0.5
     period = bar * _one_of((1, 2, 2, 4), rng)

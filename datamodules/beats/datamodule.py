@@ -28,9 +28,9 @@ from sonoform.errors import SonoformError
 from sonoform.files import digest, file_digest
 
 HOLD_OUT_EVERY = 5  # recordings, if no patterns say which
-# Recordings validate at these speeds too, so that a lean to half or double time shows.
+# Validation recordings are also scored at these speeds, to reveal a bias to half or double tempo.
 OTHER_SPEEDS = (0.65, 0.8, 1.25, 1.5)
-COMPOSED_PER_FREE_TIME = 60  # for so many composed pieces, one in free time validates
+COMPOSED_PER_FREE_TIME = 60  # composed pieces for each validation piece in free time
 
 
 class BeatData(LightningDataModule):
@@ -42,8 +42,8 @@ class BeatData(LightningDataModule):
         root: Folders, joined by commas, of audio files with a `.beats` file beside each, and of MIDI files.
         voices: Folders of unaccompanied singing, which is mixed over the music.
         noises: Folders of sound with no pulse, with a subfolder for each kind.
-        held_out: Patterns of the recordings, MIDI files and noises that validate. By default every fifth
-            recording.
+        held_out: Patterns of the recordings, MIDI files and noises that are held out for validation. By
+            default every fifth recording.
         left_out: Patterns of files that are not used at all.
         doubtful_bars: Patterns of recordings whose beats are used, but not their positions in the bar.
         repeats: How many times as often to draw the recordings of each pattern, or each composed style.
@@ -139,7 +139,7 @@ class BeatData(LightningDataModule):
         return self.val_dataloader()
 
     def _choose_held_out(self, root: str) -> set[Path | None]:
-        """The `.beats` files whose recordings validate. A piece's stems go with it."""
+        """The `.beats` files of the validation recordings. A piece's stems go with it."""
         if not self.recordings:
             raise SonoformError(
                 f"{root}: no audio file with a .beats file beside it, so nothing can validate"

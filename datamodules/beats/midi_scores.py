@@ -104,6 +104,8 @@ def read_score(path: Path, beats: Beats | None = None) -> Score | None:
     except (OSError, EOFError, ValueError, LookupError, mido.KeySignatureError) as error:
         raise SonoformError(f"{path}: not a MIDI file that can be read ({error})") from error
 
+    if midi.ticks_per_beat <= 0:  # a negative division is in SMPTE frames
+        raise SonoformError(f"{path}: not a MIDI file that can be read (its times are not in beats)")
     rows = []
     tempi = {0.0: 0.5}  # seconds in a quarter note, from each quarter on
     signatures = {0.0: (4, 4)}

@@ -52,7 +52,7 @@ WRONG_STEPS = {1: 9, 1 / 2: 7, 2: 2}  # weights of the commonest errors: offbeat
 
 
 class BeatExample(NamedTuple):
-    """`SECONDS` of sound, as in `Spectra`, with what is known of it."""
+    """`SECONDS` of sound, as in `Spectra`, with its annotation."""
 
     mel: Tensor  # (FRAMES, MEL_BANDS)
     pitch: Tensor  # (FRAMES / PITCH_STEP, PITCHES)
@@ -93,7 +93,7 @@ class BeatSampler:
             no_pulse = np.ones(FRAMES, bool)
         else:
             sound, beats, no_pulse = self._music(rng)
-        mel = _produce(sound.mel, rng)
+        mel = _apply_effects(sound.mel, rng)
         return BeatExample(mel.add_(MEL_FLOOR).log_(), sound.pitch.sqrt(), beats, no_pulse)
 
     def _music(self, rng: np.random.Generator) -> tuple[PowerSpectra, Beats, np.ndarray]:
@@ -139,7 +139,7 @@ class BeatSampler:
         return _sequence_clips(self.noises[int(rng.integers(len(self.noises)))], 0, rng)
 
     def _interrupt(self, sound: PowerSpectra, rng: np.random.Generator) -> slice:
-        """Put a scene in place of the start or the end of `sound`, and return its frames."""
+        """Put sound with no pulse in place of the start or the end of `sound`, and return its frames."""
         cut = rng.integers(FRAMES // 5, FRAMES * 4 // 5) // PITCH_STEP
         start, end = (0, cut) if rng.random() < 0.5 else (cut, len(sound.pitch))
         frames = slice(start * PITCH_STEP, end * PITCH_STEP)
@@ -223,8 +223,8 @@ def _add(sound: PowerSpectra, other: PowerSpectra) -> None:
     sound.pitch.add_(other.pitch)
 
 
-def _produce(mel: Tensor, rng: np.random.Generator) -> Tensor:
-    """Make a mix as dense as a record's, with reverb, noise and compression, and shift its pitch."""
+def _apply_effects(mel: Tensor, rng: np.random.Generator) -> Tensor:
+    """Apply random reverb, noise and compression, as in a produced recording, and a pitch shift."""
     if rng.random() > DRY:
         if rng.random() < 0.5:
             mel = reverberate(mel, rng.uniform(-14, 4), rng)

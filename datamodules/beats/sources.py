@@ -38,7 +38,7 @@ MIDI_SUFFIXES = (".mid", ".midi")
 EXCERPT_SECONDS = 48  # of each rendering
 EXCERPTS_AT_ONCE = 30
 COMPOSERS = {improvise: 0.05, metronome: 0.04, compose: 0.91}  # with their shares of the composed pieces
-CLIPS_PER_ROOT = 3  # times the square root of a folder's count, so that no one sound dominates
+CLIP_COUNT_FACTOR = 3  # times the square root of a folder's count, so that no one sound dominates
 
 DRIVES = (0.1, 0.1, 0.1, 0.5, 1.0, 3.0)  # RMS levels into a soft clipper, taken in turn: clean to overdriven
 
@@ -120,7 +120,7 @@ def read_clips(paths: Sequence[Path]) -> dict[str, list[PowerSpectra]]:
         folders[path.parent].append(path)
     clips: dict[str, list[PowerSpectra]] = defaultdict(list)
     for folder, files in tqdm(folders.items(), "Clips", unit="folder", delay=2, mininterval=1):
-        count = min(len(files), math.ceil(CLIPS_PER_ROOT * math.sqrt(len(files))))
+        count = min(len(files), math.ceil(CLIP_COUNT_FACTOR * math.sqrt(len(files))))
         clips[folder.name] += read_spectra([files[len(files) * n // count] for n in range(count)])
     return dict(clips)
 

@@ -107,7 +107,7 @@ def excerpt(example: Example, rng: np.random.Generator) -> Example:
 
 
 def vary_form(example: Example, rng: np.random.Generator) -> Example:
-    """Vary a song with the frames of any front end, whose columns we know nothing of.
+    """Vary a song with the frames of any front end, leaving its columns as they are.
 
     Args:
         example: The song. It is left as it is.
@@ -192,7 +192,7 @@ def _stretch(example: Example, rng: np.random.Generator) -> Example:
     count = max(1, int((len(example.frames) - shift) / speed))
     edges = shift + speed * np.arange(count + 1)
     frames = average_frames(example.frames, edges)
-    frames[:, CHROMA] = frames[:, CHROMA].clip(0)  # rounding may leave it a hair below
+    frames[:, CHROMA] = frames[:, CHROMA].clip(0)  # rounding may make it slightly negative
     sections = _earlier(example.sections, shift)
     sections[:, :2] /= speed
     return Example(frames, sections, example.singing[edges[:-1].astype(int)])
@@ -217,7 +217,7 @@ def _blur_chroma(example: Example, rng: np.random.Generator) -> None:
 
 
 def _blur_timbre(example: Example, rng: np.random.Generator) -> None:
-    """A rendering repeats to the sample. Players do not, and a verse comes back with other words."""
+    """Add noise to the timbre, since a rendering repeats exactly and a real performance does not."""
     timbre = example.frames[:, TIMBRE]
     more_while_singing = np.where(example.singing[:, None], 1 + rng.random(), 1)
     amount = timbre.std(0) * more_while_singing * rng.uniform(0, 0.5)
@@ -227,10 +227,10 @@ def _blur_timbre(example: Example, rng: np.random.Generator) -> None:
 
 
 def _simulate_detector(example: Example, rng: np.random.Generator) -> np.ndarray:
-    """(T,) from -1 to 1: what the voice detector might say of the real recording, which training lacks."""
+    """(T,) from -1 to 1: a simulated output of the voice detector, from the annotated singing."""
     count = len(example.frames)
     breaths = _noise(rng, (count,), span=4) >= rng.uniform(0.6, 1.5)
-    # The detector rides over short pauses, so they are only dips. 1 is singing, and 0 nobody.
+    # The detector smooths over short pauses, so they are only dips. 1 is singing, and 0 nobody.
     singing = example.singing * np.where(breaths, rng.random(), 1)
     offsets = np.full(count, rng.uniform(-4.2, -2))  # the logit where nobody sings
     for start, end in example.sections[:, :2].astype(int).clip(0):

@@ -1,6 +1,7 @@
-"""An annotated song of any data set, and the identity by which it is known again in another."""
+"""An annotated song of any data set, and the identity that matches its copies in other data sets."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,7 +27,7 @@ class Song:
         content: A digest of all that its sound is made from. It names the cached features.
         sound: Gives its mono samples in blocks at `RATE`; or for Billboard, the file of its chroma.
         sections: In order, in seconds.
-        singing: The start and end of each stretch in which someone sings, if that is annotated.
+        singing: The start and end of each interval in which someone sings, if that is annotated.
         file: Gives its audio file, if it has one, for front ends that want another sample rate.
     """
 
@@ -44,6 +45,11 @@ class Song:
 def mono_blocks(path: Path, rate: int = RATE) -> Iterator[np.ndarray]:
     """Read the audio file `path` as blocks of (samples,), at `rate` in hertz."""
     return map(to_mono, stream_audio(path, rate))
+
+
+def normal_form(name: str) -> str:
+    """Return a song's `name` in Unicode's composed form, since macOS decomposes accents in file names."""
+    return unicodedata.normalize("NFC", name)
 
 
 def as_section(span: Span, labels: Sequence[str], group: str | None = None, sung: bool = True) -> Annotated:

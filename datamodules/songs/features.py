@@ -1,7 +1,6 @@
 """Each song's features, from a built-in front end, a user's, or files of embeddings. They are cached."""
 
 import threading
-import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache, cached_property
 from pathlib import Path
@@ -11,7 +10,7 @@ from scipy.signal import resample_poly
 from tqdm import tqdm
 
 from sonoform.datamodules.cache import cached_file, user_code_digest
-from sonoform.datamodules.songs.corpus import Song, mono_blocks
+from sonoform.datamodules.songs.corpus import Song, mono_blocks, normal_form
 from sonoform.datamodules.songs.sources.billboard import read_chroma
 from sonoform.errors import SonoformError
 from sonoform.files import digest, file_digest, load_array, open_arrays
@@ -215,14 +214,16 @@ class StoredFrames:
             raise SonoformError(f"the frame rate must be above 0, not {frame_rate:g}")
         self.folder = folder
         self.frame_rate = frame_rate
-        self.files = {_composed(path.relative_to(folder).as_posix()): path for path in folder.rglob("*.npy")}
+        self.files = {
+            normal_form(path.relative_to(folder).as_posix()): path for path in folder.rglob("*.npy")
+        }
 
     def path(self, song: Song) -> Path:
         """Return the song's file."""
         name = f"{song.id}.npy"
-        if _composed(name) not in self.files:
+        if normal_form(name) not in self.files:
             raise SonoformError(f"{self.folder / name}: no such file; every song needs its embeddings")
-        return self.files[_composed(name)]
+        return self.files[normal_form(name)]
 
     def content(self, song: Song) -> str:
         """Hash the song's file."""
@@ -231,10 +232,6 @@ class StoredFrames:
     def __call__(self, song: Song) -> np.ndarray:
         """Return the song's (frames, columns)."""
         return read_embeddings(self.path(song), self.frame_rate, song_duration(song))
-
-
-def _composed(name: str) -> str:
-    return unicodedata.normalize("NFC", name)
 
 
 Frames = OurFrames | ComputedFrames | StoredFrames

@@ -2,21 +2,20 @@
 
 import logging
 import re
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from sonoform.datamodules.songs.corpus import Song
+from sonoform.datamodules.songs.corpus import Song, normal_form
 from sonoform.datamodules.songs.pairs import Column, Pair, read_pairs
 from sonoform.errors import SonoformError, some_of
 from sonoform.files import AUDIO_SUFFIXES, digest
 
 FOLDS = 10
 MIN_PARTS = 3  # one each to train, validate and test
-HELD_OUT_PARTS = 10  # where no part can validate, one of so many parts of the training songs does
+HELD_OUT_PARTS = 10  # with no validation part, one in so many training songs is held out for validation
 
 TRAIN = "train"
 VALIDATION = "validation"
@@ -67,8 +66,8 @@ class Partition:
     def split(self, fold: int) -> Split:
         """Give the songs of a fold.
 
-        `VALIDATION` validates if there is such a part. Otherwise the part after the tested one does, or with
-        under three folds a tenth of the songs that are not tested.
+        The validation set is the part `VALIDATION` if there is one. Otherwise it is the part after the test
+        part or, with under three folds, a tenth of the other songs.
 
         Args:
             fold: From 0.
@@ -93,20 +92,22 @@ class Partition:
             else:
                 train.append(song)
         if not validation:
-            parts = _deal(_keys(train, self.by_artist), HELD_OUT_PARTS)
+            parts = _balanced_parts(_keys(train, self.by_artist), HELD_OUT_PARTS)
             validation = [song for song, part in zip(train, parts, strict=True) if part == 0]
             train = [song for song, part in zip(train, parts, strict=True) if part != 0]
         if not train:
-            raise SonoformError(f"fold {fold} has no songs to train on, once some are kept to validate")
+            raise SonoformError(
+                f"fold {fold} has no songs to train on, once some are held out for validation"
+            )
         return Split(train, validation, test)
 
 
 def assign_folds(songs: Sequence[Song], by_artist: bool = False, folds: int | None = None) -> Partition:
-    """Deal songs into numbered parts of equal size.
+    """Divide songs into numbered parts of equal size.
 
     Args:
         songs: All of one data set. Their order makes no difference.
-        by_artist: Keep each artist's songs in one part. Copies of one song always are.
+        by_artist: Keep each artist's songs in one part. Otherwise the copies of each song are.
         folds: How many parts. By default ten, or one for each song or artist if there are fewer.
 
     Raises:
@@ -119,7 +120,7 @@ def assign_folds(songs: Sequence[Song], by_artist: bool = False, folds: int | No
         raise SonoformError(f"training needs at least {MIN_PARTS} {kind}, not {count}")
     if folds is not None and not 2 <= folds <= count:
         raise SonoformError(f"data.folds must be from 2 to {count}, the number of {kind}, and not {folds}")
-    return Partition(songs, _deal(keys, folds or FOLDS), by_artist)
+    return Partition(songs, _balanced_parts(keys, folds or FOLDS), by_artist)
 
 
 def _keys(songs: Sequence[Song], by_artist: bool) -> list[str]:
@@ -127,7 +128,7 @@ def _keys(songs: Sequence[Song], by_artist: bool) -> list[str]:
     return [song.artist if by_artist else song.identity for song in songs]
 
 
-def _deal(keys: Sequence[str], parts: int) -> list[int]:
+def _balanced_parts(keys: Sequence[str], parts: int) -> list[int]:
     """The part of each key: the commonest first, each to the part that has least so far."""
     counts = Counter(keys)
     sizes = [0] * parts
@@ -152,14 +153,14 @@ def read_split_file(path: Path, songs: Sequence[Song]) -> Partition:
     """
     named = defaultdict(list)
     for index, song in enumerate(songs):
-        named[_composed(song.id)].append(index)
-        named[_composed(f"{song.source}/{song.id}")].append(index)
+        named[normal_form(song.id)].append(index)
+        named[normal_form(f"{song.source}/{song.id}")].append(index)
 
     part_of: dict[int, Part] = {}
     missing = []
     for row in read_pairs(path, SONG_COLUMN, PART_COLUMN):
         part = _read_part(row)
-        name = _composed(row.key)
+        name = normal_form(row.key)
         indices = named[name] or named[_without_audio_suffix(name)]
         if not indices:
             missing.append(row.key)
@@ -180,10 +181,6 @@ def read_split_file(path: Path, songs: Sequence[Song]) -> Partition:
     if unlisted := [song.id for index, song in enumerate(songs) if index not in part_of]:
         logging.getLogger(__name__).warning("%s: left out, as %s does not list them", some_of(unlisted), path)
     return partition
-
-
-def _composed(name: str) -> str:
-    return unicodedata.normalize("NFC", name)
 
 
 def _without_audio_suffix(name: str) -> str:

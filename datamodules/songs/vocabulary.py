@@ -122,14 +122,14 @@ def mapping_text(songs: Iterable[Song]) -> str:
 
 
 def unknown_share(songs: Iterable[Song]) -> float:
-    """Return the share of the annotated time of `songs` whose words we cannot place."""
+    """Return the share of the annotated time of `songs` whose words map to no label."""
     sections = _sections(songs)
     unknown = sum(section.end - section.start for section in sections if not section.is_known)
     return unknown / sum(section.end - section.start for section in sections)
 
 
 def unknown_words(songs: Iterable[Song]) -> str:
-    """Name the words of `songs` that we cannot place, the commonest first."""
+    """Name the words of `songs` that map to no label, the commonest first."""
     return _named([section for section in _sections(songs) if not section.is_known])
 
 

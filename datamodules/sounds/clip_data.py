@@ -10,6 +10,7 @@ import numpy as np
 from pytorch_lightning import LightningDataModule
 from pytorch_lightning.utilities import suggested_max_num_workers
 
+from sonoform.datamodules.cache import download_command
 from sonoform.datamodules.loading import run_seed
 from sonoform.datamodules.sounds.clips import (
     SPLITS,
@@ -90,6 +91,8 @@ class ClipData(LightningDataModule):
             raise SonoformError(
                 "data.train_size, validation_size, test_size and batch_size must be 1 or more"
             )
+        if workers is not None and workers < 0:
+            raise SonoformError(f"data.workers must be 0 or more, not {workers}")
         self.source = source
         self.holdout = holdout
         self.seed = seed or 0
@@ -130,7 +133,7 @@ class ClipData(LightningDataModule):
             return "fsd", f"Data: FSDKaggle2018, from {fsd_folder()}."
         return (
             "demo",
-            "Data: demo (generated sounds). `make data-fsd` or `sonoform download fsd` gets FSDKaggle2018.",
+            f"Data: demo, generated sounds. For FSDKaggle2018 run `{download_command('fsd')}` first.",
         )
 
     @cached_property

@@ -160,7 +160,7 @@ class Teacher:
     def label_batch(self, batch: dict[str, Tensor], speech: str) -> dict[str, Tensor]:
         """Add the teacher's labels to a batch.
 
-        True labels always stand. Where a soundscape has unlabelled audio, the teacher's are added to them.
+        True labels are always kept. Where a soundscape has unlabelled audio, the teacher's are added to them.
 
         Args:
             batch: `frame_targets` of each soundscape, stacked.
@@ -203,7 +203,7 @@ class Teacher:
         if not scanned:
             return []
 
-        # Each segment goes by its rarest likely class, so that sampling by class favours rare sounds.
+        # Each segment is labelled with its rarest likely class, so that sampling favours rare sounds.
         scores = self.class_logits(_dequantized(np.stack([logits for *_, logits in scanned]))).sigmoid()
         rarest = (scores / (scores.sum(0) + PRIOR_COUNT).sqrt()).argmax(1).tolist()
         labels = np.array(self.labels)

@@ -144,7 +144,7 @@ def _gap(before: int, after: int, scene: Scene, rng: np.random.Generator) -> int
 
 
 def _degrade(samples: np.ndarray, sounding: np.ndarray, scene: Scene, rng: np.random.Generator) -> np.ndarray:
-    """A room, noise, a wandering level and a codec. `sounding` marks the samples that hold an event."""
+    """Apply reverb, noise, level drift and a codec. `sounding` marks the samples that hold an event."""
     if rng.random() < scene.reverberant:
         samples = effects.reverberate(samples, rng)
     has_events = sounding.any()
@@ -197,7 +197,7 @@ class Mixtures:
             index: Which of them.
 
         Returns:
-            The mixture, in which no class follows itself.
+            The mixture, whose labels have no consecutive repeats.
         """
         rng = np.random.default_rng([*self.seed, epoch, index])
         count = self.scene.draw_count(rng)

@@ -57,7 +57,7 @@ OVER_AMBIENCE = _Foreground((0.08, 0.25, 0.35, 0.32), (3, 32), 2)
 
 
 class Soundscape(NamedTuple):
-    """A recording and what is known of it.
+    """A recording and its annotation.
 
     Attributes:
         samples: (samples,) mono at `RATE`.

@@ -5,9 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from sonoform.annotations.pairing import (
-    find_timed_labels,
-)
+from sonoform.annotations.pairing import find_timed_labels
 from sonoform.audio_metadata import identify
 from sonoform.captions.text.vocabulary import name_key
 from sonoform.datamodules.sounds.source_recordings import TABLE_NAMES, Listing, find_recordings, read_listings

@@ -15,7 +15,7 @@ from sonoform.datamodules.sounds.mixtures import Mixture
 from sonoform.lightning_modules.captioner.clip_scores import is_right, whole_clip_scores
 from sonoform.results import Span
 
-WANTED_PRECISION = 0.85  # of the dominant label of a whole clip, when it is a name
+WANTED_PRECISION = 0.85  # of the dominant label of a whole clip, when that is not unknown
 THRESHOLDS = np.arange(20, 61, 2) / 100
 PRIOR_STRENGTH = 1.0  # pulls the weights towards the default, which matters only with few events
 NEWTON_STEPS = 25

@@ -20,7 +20,7 @@ def _shared_seconds(one: Span, other: Span) -> float:
 
 
 def dominant_label(events: Sequence[Event]) -> str:
-    """The label that covers most time in `events`, the surer one at a tie. With none it is `UNKNOWN`."""
+    """The label that covers most time in `events`, the more confident at a tie, or else `UNKNOWN`."""
     seconds: dict[str, float] = defaultdict(float)
     for event in events:
         seconds[event.label] += event.end - event.start + TIE_BREAK * event.confidence
@@ -28,7 +28,7 @@ def dominant_label(events: Sequence[Event]) -> str:
 
 
 def whole_clip_scores(pairs: Pairs) -> dict[str, float]:
-    """How often, in `pairs`, the dominant label is right, is a name, and is right when it is one."""
+    """The accuracy, the coverage (not `UNKNOWN`) and the precision of the dominant labels in `pairs`."""
     said = np.array([dominant_label(found) for _, found in pairs])
     right = said == np.array([truth[0].label for truth, _ in pairs])
     named = said != UNKNOWN
@@ -40,7 +40,7 @@ def whole_clip_scores(pairs: Pairs) -> dict[str, float]:
 
 
 def background_scores(pairs: Pairs) -> dict[str, float]:
-    """How often, in `pairs`, the sound is named in time, the background for half of it, and no more."""
+    """The shares of `pairs` with the sound's onset found, half the background found, and no false class."""
     rows = []
     for (background, sound), found in pairs:
         onsets = [event.start for event in found if event.label == sound.label]
@@ -60,7 +60,7 @@ def background_scores(pairs: Pairs) -> dict[str, float]:
 
 
 def is_right(event: Span, truth: Sequence[Span]) -> bool:
-    """Whether a found `event` meets one of its label in `truth`, for half of the shorter of the two."""
+    """Whether a found `event` overlaps one of its label in `truth`, for half of the shorter of the two."""
     for true in truth:
         shorter = min(event.end - event.start, true.end - true.start)
         if true.label == event.label and _shared_seconds(event, true) >= shorter / 2:

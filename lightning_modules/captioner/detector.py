@@ -69,12 +69,12 @@ class DetectorModule(OptimizedModule):
         pretrained: Whether EventNet's ResNet starts from its ImageNet weights, as it does by default.
         init_from: `shipped` or another detector to start from. Classes carry over by name.
         trust: The classes that `init_from` may import.
-        label_weight: Of the loss on each frame's classes.
-        event_weight: Of that on each whole event's name.
-        count_weight: Of that on the number of sounds, for a network that gives it.
-        change_weight: Of that on onsets and ends, likewise.
-        teacher_weight: Of that on the teacher's logits of its own classes, for a network with our heads.
-        distilled_weight: Of that on the distillation head, which gives the teacher's logits of our classes.
+        label_weight: The weight of the frame-level classification loss.
+        event_weight: The weight of the event-level classification loss.
+        count_weight: The weight of the loss on the number of sounds, for a network that predicts it.
+        change_weight: The weight of the loss on onsets and offsets, for a network that predicts them.
+        teacher_weight: The weight of distillation on the teacher's own classes, for a network with our heads.
+        distilled_weight: The weight of distillation on our classes, in the distillation head.
 
     Attributes:
         named_labels: The classes that the exported model names. It calls any other unknown.
@@ -172,7 +172,8 @@ class DetectorModule(OptimizedModule):
     def checkpoint_arguments(cls, saved: dict[str, Any], checkpoint: Path) -> dict[str, Any]:
         """As for any module, but start from the model of the `checkpoint`'s own run, if that has finished.
 
-        It holds the words, confidences and memory that the run inherited, whose source may have changed.
+        It holds the vocabulary, calibration and replay buffer that the run inherited from a file
+        that may have changed since.
         """
         return super().checkpoint_arguments(saved, checkpoint) | from_own_run(checkpoint)
 
@@ -270,7 +271,7 @@ class DetectorModule(OptimizedModule):
 
 
 TEMPERATURE = 2.0  # at which the teacher's logits are matched, so that its unlikely classes count too
-FORBIDDEN = -1e4  # a logit that no softmax chooses
+MASKED_LOGIT = -1e4  # which a softmax gives no probability
 
 
 def _binary(logits: Tensor, targets: Tensor, known: Tensor | float = 1.0) -> Tensor:
@@ -284,10 +285,10 @@ def _event_loss(logits: Tensor, batch: dict[str, Tensor]) -> Tensor:
     pooled = batch["event_frames"] @ logits.float()
     labels = batch["event_labels"]
     # Classes that are active at the same time, or may be, do not compete in the softmax.
-    beside = (batch["event_frames"] @ batch["labels"] > 0.2) | (batch["labels_known"][:, None] == 0)
-    beside.scatter_(2, labels.clamp(min=0)[..., None], False)
+    concurrent = (batch["event_frames"] @ batch["labels"] > 0.2) | (batch["labels_known"][:, None] == 0)
+    concurrent.scatter_(2, labels.clamp(min=0)[..., None], False)
     losses = cross_entropy(
-        pooled.masked_fill(beside, FORBIDDEN).mT, labels, ignore_index=NO_EVENT, reduction="sum"
+        pooled.masked_fill(concurrent, MASKED_LOGIT).mT, labels, ignore_index=NO_EVENT, reduction="sum"
     )
     return losses / (labels != NO_EVENT).sum().clamp(min=1)
 

@@ -9,6 +9,7 @@ from sonoform.captions import UNKNOWN
 from sonoform.captions.detection.detector import Detector
 from sonoform.datamodules.sounds.clip_data import LEFT_OUT
 from sonoform.datamodules.sounds.mixtures import Mixture
+from sonoform.errors import SonoformError
 from sonoform.lightning_modules.captioner.clip_scores import (
     Pairs,
     background_scores,
@@ -31,6 +32,8 @@ class DetectorEvaluation(CaptionEvaluation):
 
     def __init__(self, trial_size: int = 300, **kwargs: Any) -> None:
         super().__init__(**kwargs)
+        if trial_size < 0:
+            raise SonoformError(f"evaluation.trial_size must be 0 or more, not {trial_size}")
         self.trial_size = trial_size
 
     def captioner(self, module: Any) -> Detector:

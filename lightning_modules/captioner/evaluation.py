@@ -17,6 +17,7 @@ from sonoform.captions.text.reference_templates import say
 from sonoform.captions.text.vocabulary import Vocabulary
 from sonoform.datamodules.sounds.mixture_data import MixtureData
 from sonoform.datamodules.sounds.mixtures import Mixture, Mixtures, Scene
+from sonoform.errors import SonoformError
 from sonoform.exports.plots import draw_confusion
 from sonoform.lightning_modules.metrics.captions import (
     EDITS,
@@ -104,6 +105,8 @@ class CaptionEvaluation(Evaluation):
     def __init__(
         self, split: Literal["test", "validation"] = "test", condition_size: int = 300, examples: int = 4
     ) -> None:
+        if min(condition_size, examples) < 0:
+            raise SonoformError("evaluation.condition_size and examples must be 0 or more")
         self.split = split
         self.condition_size = condition_size
         self.examples = examples

@@ -99,7 +99,7 @@ def fit_first_stage(network: FrozenCnnCaptioner, mixtures: FirstStageMixtures) -
 
     segments: list[EmbeddedSegment] = []
     for mixture in embedded:
-        # Each quarter goes by the recording that fills most of it.
+        # Each quarter of a window takes the fold of the recording that fills most of it.
         event_folds = torch.tensor([*(fold_of[clip.recording] for clip in mixture.clips), NEVER_HELD_OUT])
         quarter_folds = event_folds[mixture.shares.argmax(1)]
         vectors = _read(mixture.file)

@@ -24,7 +24,7 @@ from sonoform.models.files import load_model, model_path
 from sonoform.models.quantization import dequantize
 from sonoform.sections.labels import plain
 
-CHECKED_EVERY = 5  # one frame of the buffer in so many is not replayed, and measures what old classes lose
+HELD_OUT_EVERY = 5  # one frame of the buffer in so many is not replayed, and measures forgetting
 NEW_SOUNDSCAPES = 12  # soundscapes for each of the user's classes, that join the new model's replay buffer
 
 
@@ -35,7 +35,7 @@ class NewClassesModule(DetectorModule):
         labels: The user's classes. One that the model has already is taught further.
         init_from: The model: `shipped`, or another detector with our network.
         only_own: Name only the user's classes. The old ones stay inside, so that they can be called unknown.
-        memory_weight: Of the loss on replayed frames. More keeps the old classes better.
+        memory_weight: The weight of the loss on replayed frames. A higher one reduces forgetting.
     """
 
     from_data = ("labels",)
@@ -153,7 +153,7 @@ class NewClassesModule(DetectorModule):
 
     def training_step(self, batch: Batch, batch_idx: int = 0) -> Tensor:
         """Return the loss of a `batch`, and that of drifting from the old model's probabilities."""
-        replayed = torch.arange(len(self.replay_buffer), device=self.device) % CHECKED_EVERY > 0
+        replayed = torch.arange(len(self.replay_buffer), device=self.device) % HELD_OUT_EVERY > 0
         logits = self.network.label_head(self.replay_buffer[replayed]).float()
         drift = binary_cross_entropy_with_logits(logits, self.old_probabilities[replayed], reduction="none")
         loss = super().training_step(self._with_every_class(batch))
@@ -183,8 +183,8 @@ class NewClassesModule(DetectorModule):
     @torch.no_grad()
     def old_classes(self) -> Rows:
         """Return how many of the frames that the old model was sure of keep their name, then by class."""
-        confidence, old_names = self._exclusive(self.old_probabilities[::CHECKED_EVERY]).max(1)
-        now = self._exclusive(self.network.label_head(self.replay_buffer[::CHECKED_EVERY]).sigmoid())
+        confidence, old_names = self._exclusive(self.old_probabilities[::HELD_OUT_EVERY]).max(1)
+        now = self._exclusive(self.network.label_head(self.replay_buffer[::HELD_OUT_EVERY]).sigmoid())
         was_confident = confidence > 0.5
         is_lost = now[:, self.columns].amax(1) > now.gather(1, old_names[:, None])[:, 0]
 
@@ -200,7 +200,7 @@ class NewClassesModule(DetectorModule):
 
 
 class NewClassesEvaluation(DetectorEvaluation):
-    """Also reports what the old classes lose."""
+    """Also reports how much of the old classes is forgotten."""
 
     def evaluate(self, module: Any, datamodule: Any) -> Report:
         """Score the new classes on the clips of `datamodule`, and the old on the buffer of `module`."""

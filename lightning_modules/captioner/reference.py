@@ -191,7 +191,7 @@ class AuxiliaryOrderLoss(nn.Module):
             windows: Its number of windows.
 
         Returns:
-            (windows, PLACES), from the last window backwards: the classes from that window on, in order.
+            (windows, ORDER_POSITIONS), from the last window backwards: the classes from that window on.
         """
         # A sound counts as read once it reaches past a window's first quarter, or the recording is over.
         read_from = (np.arange(windows)[::-1] + 0.5) * HOP_SECONDS
@@ -438,7 +438,7 @@ class ReferenceEvaluation(CaptionEvaluation):
         self.shipped = shipped
 
     def answers(self, network: Any, mixtures: list[Mixture]) -> Iterator[CaptionPrediction]:
-        """Yield what `network` writes of each of `mixtures`."""
+        """Yield the caption of `network` for each of `mixtures`."""
         captions = network.captions([mixture.samples for mixture in mixtures], self.beam)
         for mixture, (text, _) in zip(mixtures, captions, strict=True):
             yield CaptionPrediction(

@@ -84,8 +84,8 @@ class FusionCallback(Evaluation):
         self.seed = seed
         if not self.uses_hhsmm and (weight, candidates, seed) != (PAPER_WEIGHT, PAPER_CANDIDATES, 0):
             raise SonoformError("evaluation.weight, candidates and seed do not apply with the HHSMM off")
-        if candidates < 1 or timelines < 0:
-            raise SonoformError("evaluation.candidates must be 1 or more, and timelines 0 or more")
+        if candidates < 1 or min(timelines, seed) < 0:
+            raise SonoformError("evaluation.candidates must be 1 or more, and timelines and seed 0 or more")
 
     def evaluate(self, module: LabelerModule, datamodule: SongData) -> Report:
         """Score every method of `module` on the chosen songs of `datamodule`."""

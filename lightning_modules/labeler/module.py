@@ -45,7 +45,7 @@ PROGRESS_WEIGHT = 0.3
 GROUP_STRIDE = 8  # frames between those that the group loss compares
 SAME_MUSIC_COSINE = 0.5
 GROUP_SHARPNESS = 8  # logits for each unit of cosine
-MIN_MISS = 1e-8  # keeps the gradient of a power below 1 finite
+MIN_ERROR_PROBABILITY = 1e-8  # keeps the gradient of a power below 1 finite
 
 
 class LabelerModule(OptimizedModule):
@@ -298,7 +298,7 @@ def focal_loss(logits: Tensor, targets: Tensor, gamma: float) -> Tensor:
     nll = cross_entropy(logits.flatten(0, 2).float(), targets, ignore_index=UNLABELLED, reduction="none")
     error_probability = -torch.expm1(-nll)  # 1 - p
     labelled = (targets != UNLABELLED).sum().clamp(min=1)
-    return (error_probability.clamp(min=MIN_MISS) ** gamma * nll).sum() / labelled
+    return (error_probability.clamp(min=MIN_ERROR_PROBABILITY) ** gamma * nll).sum() / labelled
 
 
 def masked_binary_loss(logits: Tensor, targets: Tensor, mask: Tensor) -> Tensor:

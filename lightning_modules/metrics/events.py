@@ -63,7 +63,7 @@ def onset_scores(recordings: Iterable[tuple[Sequence[Event], Sequence[Event]]]) 
         events += len(truth) + len(found)
         matches += _match_onsets(truth, found)
     scores = {"onset_f": 2 * len(matches) / max(events, 1)}
-    # An answer with no direction has said "in the centre".
+    # A prediction with no direction counts as the centre.
     errors = [
         abs(true.direction - (said.direction or 0)) for true, said in matches if true.direction is not None
     ]

@@ -42,6 +42,7 @@ PATHS = (
 )
 INIT_FROM = "model.init_from"
 NAMES_CLASSES = ("network", "backbone", "trust")  # the arguments in which a user names a class to trust
+MAX_SEED = 2**32 - 1  # NumPy's limit
 HASH_DIGITS = 8
 CODE_DIGITS = 12
 
@@ -206,6 +207,8 @@ def _general_settings(settings: list[Setting]) -> GeneralSettings:
     general = GeneralSettings(**ConfigSection("", GeneralSettings, settings).values())
     if general.patience < 1:
         raise SonoformError(f"patience must be 1 or more, not {general.patience}")
+    if not 0 <= general.seed_everything <= MAX_SEED:
+        raise SonoformError(f"seed_everything must be from 0 to {MAX_SEED}, not {general.seed_everything}")
     if general.checkpoint is not None:
         general.checkpoint = str(_checkpoint_file(general.checkpoint))
     if general.seed_everything is not False:

@@ -156,3 +156,10 @@ def test_places_follow_the_metre_and_what_is_not_annotated_is_not_learned():
     assert (batch.places[15:] == IGNORED).all()
     assert batch.known[0].nonzero()[[0, -1], 0].tolist() == pytest.approx([245, 630], abs=1)
     assert not with_targets(BeatExample(None, None, NO_BEATS, np.zeros(FRAMES, bool)), RNG).known.any()
+
+
+def test_a_midi_file_with_no_ticks_in_a_beat_is_refused(tmp_path):
+    track = mido.MidiTrack([mido.Message("note_on", note=60, time=1)])
+    mido.MidiFile(tracks=[track], ticks_per_beat=0).save(tmp_path / "song.mid")
+    with pytest.raises(SonoformError, match="its times are not in beats"):
+        read_score(tmp_path / "song.mid")

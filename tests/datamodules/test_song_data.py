@@ -202,3 +202,20 @@ def test_a_demo_song_is_what_its_version_says():
     assert samples[400_000::400_000] == pytest.approx(
         [-0.1293, -0.2268, 0.0094, -0.0807, -0.1772, -0.0088], abs=1e-3
     )
+
+
+def test_make_is_recommended_only_in_a_clone(tmp_path, monkeypatch, request):
+    monkeypatch.setenv("SONOFORM_CACHE", str(tmp_path))
+    monkeypatch.chdir(request.config.rootpath)
+    assert "`make data-rwc`" in SongData.default_source()[1]
+    monkeypatch.chdir(tmp_path)
+    assert "`sonoform download rwc`" in SongData.default_source()[1]
+
+
+def test_an_annotation_in_another_encoding_is_named(tmp_path, rwc_root):
+    (tmp_path / "billboard/1").mkdir(parents=True)
+    (tmp_path / "billboard/1/bothchroma.csv").touch()
+    for source, name in (("billboard", "1/salami_chords.txt"), ("rwc", "metadata.csv")):
+        (tmp_path / source / name).write_text("# artist: Björk", encoding="latin-1")
+        with pytest.raises(SonoformError, match=f"{name}:1: not UTF-8"):
+            read_songs(source, tmp_path / source, SEVEN)

@@ -69,12 +69,21 @@ def test_short_names_work_in_yaml_and_the_later_setting_wins(tmp_path):
         (["--model.learning_rate=-1"], "cannot be negative"),
         (["--ckpt_path=a"], "ckpt_path does not apply"),
         (["--patience"], "needs a value"),
+        (["--seed_everything=-1"], "seed_everything must be from 0"),
+        (["--data.seed=-1"], "data.seed must be 0 or more"),
+        (["--evaluation.seed=-1"], "seed 0 or more"),
     ],
 )
 def test_a_setting_that_cannot_apply_is_refused_in_one_line(arguments, message):
     with pytest.raises(SonoformError, match=message) as refusal:
         plan(*arguments)
     assert "\n" not in str(refusal.value)
+
+
+@pytest.mark.parametrize("key", ["data.workers", "evaluation.condition_size", "evaluation.trial_size"])
+def test_a_negative_count_is_refused_before_a_captioner_trains(key):
+    with pytest.raises(SonoformError, match=f"{key} .*0 or more"):
+        Experiment("captioner", ["--data=demo", "--config=timed", f"--{key}=-1"])
 
 
 @pytest.mark.parametrize("option", ["--fold=1", "--export=a", "--trainer.devices=2"])

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sonoform.annotations.cells import read_text
 from sonoform.datamodules.songs.corpus import Song, as_section, credited_identity, lead_artist
 from sonoform.errors import SonoformError, some_of
 from sonoform.files import file_digest, files_under
@@ -23,7 +24,7 @@ class _Line(NamedTuple):
     text: str
 
 
-class _Opening(NamedTuple):
+class _SectionStart(NamedTuple):
     """The start of a section."""
 
     time: float
@@ -54,7 +55,7 @@ def _read_lines(path: Path) -> tuple[dict[str, str], list[_Line]]:
     """An annotation's headings, such as its title, and its timed lines."""
     headings = {}
     lines = []
-    for number, line in enumerate(path.read_text(encoding="utf-8-sig").splitlines(), 1):
+    for number, line in enumerate(read_text(path).splitlines(), 1):
         if heading := re.match(r"#\s*(\w+):(.*)", line):
             headings[heading[1].lower()] = heading[2].strip()
         elif timed := re.match(r"\s*(\d+\.?\d*(?:[eE][-+]?\d+)?)\s+(.*\S)", line):
@@ -64,7 +65,7 @@ def _read_lines(path: Path) -> tuple[dict[str, str], list[_Line]]:
     return headings, lines
 
 
-def _openings(lines: Sequence[_Line]) -> Iterator[_Opening]:
+def _section_starts(lines: Sequence[_Line]) -> Iterator[_SectionStart]:
     for line in lines[:-1]:  # the last line is the end
         # Before the first bar come a letter for the music and a word for its function. Both are optional.
         before_chords = line.text.partition("|")[0]
@@ -73,7 +74,7 @@ def _openings(lines: Sequence[_Line]) -> Iterator[_Opening]:
         if words and re.fullmatch(r"[A-Z]'*", words[0]):
             letter = words.pop(0).rstrip("'")
         if letter or words:
-            yield _Opening(line.time, words[0] if words else "other", letter)
+            yield _SectionStart(line.time, words[0] if words else "other", letter)
 
 
 def _singing(lines: Sequence[_Line]) -> Iterator[tuple[float, float]]:
@@ -90,14 +91,14 @@ def _singing(lines: Sequence[_Line]) -> Iterator[tuple[float, float]]:
 
 def _read_song(path: Path, chroma: Path, labels: Sequence[str]) -> Song:
     headings, lines = _read_lines(path)
-    openings = list(_openings(lines))
-    if not openings:
+    starts = list(_section_starts(lines))
+    if not starts:
         raise SonoformError(f"{path}: no sections")
-    ends = [opening.time for opening in openings[1:]] + [lines[-1].time]
+    ends = [start.time for start in starts[1:]] + [lines[-1].time]
     sections = tuple(
-        as_section(Span(opening.time, end, opening.function), labels, opening.letter)
-        for opening, end in zip(openings, ends, strict=True)
-        if end > opening.time
+        as_section(Span(start.time, end, start.function), labels, start.letter)
+        for start, end in zip(starts, ends, strict=True)
+        if end > start.time
     )
     artist = lead_artist(headings.get("artist", path.parent.name))
     return Song(

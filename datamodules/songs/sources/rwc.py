@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from sonoform.annotations import read_annotation
+from sonoform.annotations.cells import read_text
 from sonoform.datamodules import fluidsynth
 from sonoform.datamodules.songs.corpus import Song, as_section, mono_blocks
 from sonoform.downloads import download
@@ -58,7 +59,7 @@ def _metadata(files: list[Path]) -> dict[int, dict[str, str]]:
     for path in files:
         if path.name.lower() != "metadata.csv":
             continue
-        lines = path.read_text(encoding="utf-8-sig").splitlines()
+        lines = read_text(path).splitlines()
         for row in csv.DictReader(lines, delimiter=";"):
             if row.get("CollID") == "P":
                 rows[int(row["PieceNo"])] = row
@@ -81,8 +82,8 @@ def _recordings(files: list[Path], metadata: dict[int, dict[str, str]]) -> dict[
 
 
 def _read_singing(path: Path) -> tuple[tuple[float, float], ...]:
-    """The stretches of a VOCA_INST file in which someone sings. Each line is a time and who starts then."""
-    rows = [line.split() for line in path.read_text(encoding="utf-8-sig").splitlines() if line.strip()]
+    """The intervals of a VOCA_INST file in which someone sings. Each line is a time and who starts then."""
+    rows = [line.split() for line in read_text(path).splitlines() if line.strip()]
     try:
         return tuple(
             (float(row[0]), float(after[0])) for row, after in pairwise(rows) if row[1][0] in SINGERS
