@@ -49,11 +49,19 @@ LONGEST_BACKUP_NAME = 50  # characters of the result's own name
 
 @dataclass
 class Summary:
-    """How many results had files written, how many were up to date, and the library's files."""
+    """What a run did to an output folder.
+
+    Attributes:
+        written: The number of results for which files were written.
+        up_to_date: The number of other results.
+        library_files: The files that were written for the whole folder.
+        corrections: Each file of corrections that was applied, with the result that it replaced.
+    """
 
     written: int = 0
     up_to_date: int = 0
     library_files: list[Path] = field(default_factory=list)
+    corrections: list[tuple[Path, Path]] = field(default_factory=list)
 
 
 class _CurrentResult(NamedTuple):
@@ -99,6 +107,7 @@ class ResultStore:
         self._exporter = Exporter(self.manifest, workers, lang, force)
         self._namer = ResultNamer(self._exporter, note)
         self._finder = AudioFinder(self.manifest)
+        self._corrections: list[tuple[Path, Path]] = []  # for the `Summary`
 
     def analyse(
         self,
@@ -183,6 +192,7 @@ class ResultStore:
         if self._exporter.links_pages and "index" in self._exporter.library_formats(self.formats):
             self._link_lone_pages()
         summary.library_files = self._exporter.update_library(self.formats)
+        summary.corrections = sorted(self._corrections)
         return summary
 
     def _link_lone_pages(self) -> None:
@@ -375,6 +385,8 @@ class ResultStore:
             saved = self._keep_current(entry, current)
         else:
             saved = self._write(entry, self._imported_document(result, current), current)
+            if current and result.is_correction:
+                self._corrections.append((result.file, self.manifest.json_file(stem)))
         has_written = not current or saved is not current.saved
         with_path = replace(saved.result, path=entry.audio or None)
         update = ResultUpdate(entry, with_path, saved.document, result.location.is_found, has_written)

@@ -20,7 +20,7 @@ from sonoform.batch.search import search_files
 from sonoform.batch.store import ResultStore, Summary
 from sonoform.batch.workers import AnalysisWorkers, Workers
 from sonoform.cli.terminal import STANDARD_INPUT, Screen, show_matches, show_result
-from sonoform.errors import SonoformError, printable
+from sonoform.errors import SonoformError, printable, some_of
 from sonoform.exports import FORMATS, LIBRARY_FORMATS, write_format
 from sonoform.exports.context import Export
 from sonoform.exports.timeline import label_names
@@ -223,6 +223,10 @@ def _save_results(
 
 
 def _print_summary(root: Path, summary: Summary, screen: Screen) -> None:
+    if summary.corrections:
+        noun = "correction" if len(summary.corrections) == 1 else "corrections"
+        applied = [f"{file} to {result}" for file, result in summary.corrections]
+        screen.say(f"applied the {noun} {some_of(applied)}")
     if summary.library_files:
         screen.say(f"the whole library: {', '.join(map(str, summary.library_files))}")
     if summary.written or summary.up_to_date or screen.failures or not summary.library_files:

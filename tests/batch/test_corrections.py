@@ -255,6 +255,14 @@ def test_an_older_correction_never_wins_in_silence(library, capsys, way, result)
     assert export(older, "--force") == 0 and first_labels()["album/a"] == "older"
 
 
+@pytest.mark.parametrize(("file", "given"), [("saved/a.json", "saved/*.json"), ("out/a (1).json", "out")])
+def test_export_says_which_correction_it_applied(library, capsys, file, given):
+    press_save("out/album/a.html", file, "mine")
+    assert export(given) == 0
+    assert f"applied the correction {file} to out/album/a.json" in capsys.readouterr().err.splitlines()
+    assert export(given) == 0 and "applied" not in capsys.readouterr().err
+
+
 def test_a_correction_from_a_stale_page_says_what_it_replaces(library, capsys):
     replace_in("out/album/a.json", "intro", "typed")
     assert export(press_save("out/album/a.html", "saved/a.json", "mine")) == 0
