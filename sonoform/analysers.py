@@ -93,9 +93,9 @@ class Analyser:
         self.option = option
         self.model: Path | None = None
         if model is not None:
-            self.model = find_caption_model(model) if task == "caption" else model_path(Path(model), task)
-        self.beat_tracker = None if beat_tracker is None else model_path(Path(beat_tracker), "beats")
-        self.voice_detector = None if voice_detector is None else model_path(Path(voice_detector), "voice")
+            self.model = find_caption_model(model) if task == "caption" else model_path(model, task)
+        self.beat_tracker = None if beat_tracker is None else model_path(beat_tracker, "beats")
+        self.voice_detector = None if voice_detector is None else model_path(voice_detector, "voice")
         self.trust = (trust,) if isinstance(trust, str) else tuple(sorted(set(trust)))
         self._trusted_code = tuple(map(_class_digest, self.trust))
         self.device = str(device)

@@ -257,7 +257,8 @@ class Results(list[R]):
 def _stage(result: Result, staging: Path) -> None:
     """Write the JSON of `result` under the name that it would have among the outputs."""
     origin = origin_of(result)
-    name = origin.name or Path(Path(result.path or "result").name)
+    name = origin.name or Path(Path(result.path or "").name or "result")
+    name = Path(*(part.lstrip(".") or "result" for part in name.parts))  # an export skips hidden files
     stems = chain([name.with_suffix(""), name], (f"{name}-{number}" for number in count(2)))
     files = (staging / f"{stem}.json" for stem in stems)
     file = next(file for file in files if not file.exists())

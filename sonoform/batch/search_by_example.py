@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile
 
 import numpy as np
 
@@ -47,9 +48,12 @@ def search_by_example(
     Raises:
         SonoformError: If the example or the model cannot be used, or there is nothing to search.
     """
-    top = top or DEFAULT_TOP
+    top = DEFAULT_TOP if top is None else top
+    if top < 1:
+        raise SonoformError(f"top must be at least 1, not {top}")
     if not 0 <= (start or 0) < (math.inf if end is None else end):
-        raise SonoformError(f"the example cannot be from {start or 0:g} s to {end} s")
+        until = "its end" if end is None else f"{end:g} s"
+        raise SonoformError(f"the example cannot be from {start or 0:g} s to {until}")
     files = list(find_inputs(paths, batch.fail))
     if not files:
         raise SonoformError(f"no audio files in {', '.join(map(str, paths))}")
@@ -93,9 +97,9 @@ def _cache_file(batch: AnalysisWorkers, sound: str, *times: float | None) -> Pat
 def _steps(batch: AnalysisWorkers, path: Path, sound: str, *times: Any) -> np.ndarray:
     """`pool_steps` of the file at `path`, whose sound has this digest, or of its part between two `times`."""
     file = _cache_file(batch, sound, *times)
-    if file.exists():
-        with open_arrays(file) as saved:
-            return np.hstack([saved["steps"], saved["embeddings"]], dtype=np.float32)
+    # A cache file that is missing or damaged is computed again.
+    with suppress(OSError, EOFError, ValueError, BadZipFile), open_arrays(file) as saved:
+        return np.hstack([saved["steps"], saved["embeddings"]], dtype=np.float32)
 
     def pool(captioner: Any, blocks: Iterator[np.ndarray]) -> np.ndarray:
         wanted = _between(blocks, captioner.rate, *times) if times else blocks

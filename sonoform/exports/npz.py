@@ -13,7 +13,8 @@ def write_npz(export: Export) -> None:
     frames = export.result.frames
     if frames is None:
         raise SonoformError(
-            "npz needs frame-level outputs: give --format npz when you analyse, or frames=True"
+            "npz needs frame-level outputs: give --format npz when you analyse, "
+            "or in Python analyse with frames=True and save each result by itself"
         )
     arrays: dict[str, Any] = {name: value for name, value in vars(frames).items() if value is not None}
     with export.open("") as file:

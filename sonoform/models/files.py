@@ -7,6 +7,7 @@ is in that header's metadata.
 from __future__ import annotations
 
 import json
+from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -24,7 +25,7 @@ LENGTH_BYTES = 8
 LONGEST_HEADER = 100_000_000  # bytes; safetensors' own limit
 
 
-def model_path(model: str | Path | None, task: str) -> Path:
+def model_path(model: str | PathLike[str] | None, task: str) -> Path:
     """Find the file that `--model` means: a file, a run folder, or None or "shipped" for the `task`'s own."""
     if model is None or model == "shipped":
         return SHIPPED_MODELS / f"{task}.safetensors"

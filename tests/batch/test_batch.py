@@ -261,6 +261,12 @@ def test_out_may_be_on_another_drive(monkeypatch):
     assert f'FILE "{path.resolve()}"' in Path("out/a.cue").read_text()
 
 
+@pytest.mark.parametrize("option", ["--model", "--beat-tracker", "--voice-detector"])
+def test_a_song_model_can_be_named_shipped_as_a_caption_model_can(capsys, option):
+    assert run(f"sections --vocabulary {option} shipped") == 0
+    assert "chorus" in capsys.readouterr().out.split()
+
+
 def test_the_vocabulary_comes_from_the_header(monkeypatch, capsys):
     monkeypatch.setattr(analysers, "_load", None)
     save_model(Path("model.safetensors"), "sections", {}, {"labels": ["head", "solo"]})

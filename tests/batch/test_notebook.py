@@ -16,7 +16,7 @@ import pytest
 
 import sonoform
 from sonoform import notebook
-from tests.batch.support import RATE, audio, contents, listed, replace_in, run
+from tests.batch.support import RATE, audio, contents, durations, listed, replace_in, run
 
 
 def seconds_of_sound(result):
@@ -123,3 +123,9 @@ def test_many_results_are_saved_as_a_library(calls):
     assert {stem: row["duration"] for stem, row in listed().items()} == {"a": 2, "a.wav": 1, "deep/b": 3}
     before = contents("out")
     assert run("sections in --out out") == 0 and contents("out") == before and len(calls) == 3
+
+
+def test_the_result_of_a_hidden_file_is_saved_with_the_others():
+    audio("a.wav", 1), audio(".b.wav", 2)
+    sonoform.find_sections(["a.wav", ".b.wav"], progress=False).save("out")
+    assert durations("out") == {"a.json": 1, "b.json": 2}

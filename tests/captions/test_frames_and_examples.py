@@ -117,6 +117,19 @@ def test_a_bad_example_gets_one_line(archive, capsys, arguments, message):
     assert message in line
 
 
+@pytest.mark.parametrize(("options", "message"), [({"top": -1}, "at least 1"), ({"start": -1}, "to its end")])
+def test_an_impossible_count_or_start_is_refused(archive, options, message):
+    with pytest.raises(sonoform.SonoformError, match=message):
+        sonoform.search_like("siren.wav", "in", **options)
+
+
+def test_embeddings_that_were_cut_short_in_the_cache_are_computed_again(archive):
+    matches = sonoform.search_like("siren.wav", "in")
+    for length, file in zip((0, 3, 500), Path(".cache/embeddings").rglob("*.npz"), strict=True):
+        file.write_bytes(file.read_bytes()[:length])
+    assert sonoform.search_like("siren.wav", "in") == matches
+
+
 @given(st.integers(0, 29), st.integers(1, 40), st.integers(1, 9))
 def test_a_range_is_cut_exactly_whatever_the_blocks(start, length, blocks):
     samples = np.arange(30.0)[None]
