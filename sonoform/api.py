@@ -41,7 +41,7 @@ if TYPE_CHECKING:
 
     Audio = FilePath | bytes | IO[bytes] | ArrayLike
 
-    # No type tells a file's name from a folder's, so a type checker allows what one result or many can do.
+    # A file's path and a folder's have the same type, so these combine the methods of one result and of many.
     # They are returned as `... | Any`, so that the caller's variable can later take a plain result.
     class SongFormOrResults(SongForm, Results[SongForm]):  # type: ignore[misc]
         """A `SongForm` for one recording, and `Results` for many."""
@@ -159,12 +159,10 @@ def search(
     """
     from sonoform.batch.search import search_files
 
-    paths = [paths] if isinstance(paths, str | PathLike) else list(paths)
     with _warnings_for_caller() as messages:
         analyser = Analyser("caption", model, "en", trust, device=device)
-        return search_files(
-            query, paths, AnalysisWorkers(analyser, fail=messages.append, warn=messages.append)
-        )
+        batch = AnalysisWorkers(analyser, fail=messages.append, warn=messages.append)
+        return search_files(query, _as_list(paths), batch)
 
 
 def search_like(
@@ -196,11 +194,10 @@ def search_like(
     """
     from sonoform.batch.search_by_example import search_by_example
 
-    paths = [paths] if isinstance(paths, str | PathLike) else list(paths)
     with _warnings_for_caller() as messages:
         analyser = Analyser("caption", model, "en", trust, device=device)
         batch = AnalysisWorkers(analyser, fail=messages.append, warn=messages.append)
-        return search_by_example(Path(example), paths, batch, start, end, top)
+        return search_by_example(Path(example), _as_list(paths), batch, start, end, top)
 
 
 def load(path: FilePath | Iterable[FilePath]) -> Any:
@@ -222,7 +219,7 @@ def load(path: FilePath | Iterable[FilePath]) -> Any:
             raise SonoformError(f"{path}: no such file or folder")
         return _load(Path(path), Path(Path(path).name), finder)
 
-    paths = [path] if isinstance(path, str | PathLike) else list(path)
+    paths = _as_list(path)
     named = set(map(Path, paths))
     with _warnings_for_caller() as messages:
         listed = list(list_inputs(paths, messages.append, {".json"}))
@@ -275,7 +272,7 @@ def _analyse(
         audio = list(audio)
     if not _is_many(audio):
         return _analyse_one(analyser, audio, sample_rate, messages)
-    items = [audio] if _is_path(audio) else list(audio)
+    items = _as_list(audio)
     if not all(map(_is_path, items)):
         return _analyse_items(analyser, items, sample_rate, progress, messages)
     if items and sample_rate is not None:
@@ -285,6 +282,11 @@ def _analyse(
 
 def _is_path(audio: Any) -> bool:
     return isinstance(audio, str | PathLike)
+
+
+def _as_list(items: Any) -> list[Any]:
+    """A list of `items`, which may also be a single path."""
+    return [items] if _is_path(items) else list(items)
 
 
 def _is_content(audio: Any) -> bool:

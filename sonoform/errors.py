@@ -11,10 +11,10 @@ class SonoformError(ValueError):
     """Bad input. The message is one line that names the cause."""
 
 
-def some_of(names: Sequence[str]) -> str:
-    """List the first few of `names`, and count the rest: "a, b, c, d, e and 2 more"."""
-    listed = ", ".join(names[:MAX_NAMED])
-    more = len(names) - MAX_NAMED
+def some_of(names: Sequence[str], most: int = MAX_NAMED) -> str:
+    """List the first `most` of `names`, and count the rest: "a, b, c, d, e and 2 more"."""
+    listed = ", ".join(names[:most])
+    more = len(names) - most
     return f"{listed} and {more} more" if more > 0 else listed
 
 

@@ -303,7 +303,7 @@ def files_without_exports(folder: Path) -> list[Path]:
         if path.suffix == RESULT_SUFFIX or not path.is_relative_to(manifest.root):
             return False
         stem = manifest.writer_of(path.relative_to(manifest.root).as_posix())
-        return stem == LIBRARY or (stem is not None and (manifest.root / f"{stem}{RESULT_SUFFIX}").is_file())
+        return stem == LIBRARY or (stem is not None and manifest.json_file(stem).is_file())
 
     return [path for path in files if not any(is_export(path.absolute(), manifest) for manifest in manifests)]
 

@@ -44,12 +44,9 @@ class ImportedResult(NamedTuple):
     @property
     def unnumbered_stem(self) -> str:
         """`relative_stem` without a browser's download number, unless the audio has that number too."""
-        is_audios = Path(self.relative_stem).name == Path(self.name).stem
-        return (
-            self.relative_stem
-            if is_audios
-            else DOWNLOAD_NUMBER.sub("", self.relative_stem) or self.relative_stem
-        )
+        if Path(self.relative_stem).name == Path(self.name).stem:
+            return self.relative_stem
+        return DOWNLOAD_NUMBER.sub("", self.relative_stem) or self.relative_stem
 
 
 class ResultNamer:
@@ -120,9 +117,8 @@ class ResultNamer:
             )
             stem = next(stem for stem in untaken if self._is_free(stem, task, audio))
             owner = self.manifest.owners.get(case_insensitive(stem))
-            entry = ManifestEntry(
-                owner.stem if owner else stem, task, os.path.realpath(audio)
-            )  # as spelled on disk
+            spelling_on_disk = owner.stem if owner else stem
+            entry = ManifestEntry(spelling_on_disk, task, os.path.realpath(audio))
             stems[audio] = entry.stem
             taken.add(case_insensitive(stem))
             is_new = owner.audio != entry.audio if owner else not is_file(self.manifest.json_file(stem))
@@ -298,9 +294,7 @@ class ResultNamer:
                 else:
                     arriving.append(result)
 
-            by_audio = defaultdict[str, list[ManifestEntry]](list)
-            for entry in self.manifest.results():
-                by_audio[entry.audio].append(entry)
+            by_audio = _by_audio(self.manifest.results())
             chosen: dict[str, ImportedResult] = {}
             arriving.sort(key=lambda result: result.recency if result.is_correction else (0, 0))
             for result in arriving:
@@ -380,13 +374,19 @@ def _is_named_after(stem: str, relative_path: Path) -> bool:
     return is_same_folder and (name == relative_path.stem or name.startswith(f"{relative_path.stem}."))
 
 
+def _by_audio(results: Iterable[ManifestEntry]) -> defaultdict[str, list[ManifestEntry]]:
+    """Group `results` by the path of their audio."""
+    groups = defaultdict[str, list[ManifestEntry]](list)
+    for entry in results:
+        groups[entry.audio].append(entry)
+    return groups
+
+
 def _results_by_path(
     results: Sequence[ManifestEntry], inputs: Mapping[Path, Path]
 ) -> dict[Path, ManifestEntry]:
     """Match inputs to the results that were made from their path. Links to one file keep a result each."""
-    by_audio = defaultdict[str, list[ManifestEntry]](list)
-    for entry in results:
-        by_audio[entry.audio].append(entry)
+    by_audio = _by_audio(results)
     pairs = [
         (abs(entry.stem.count("/") + 1 - len(relative_path.parts)), audio, entry)
         for audio, relative_path in inputs.items()

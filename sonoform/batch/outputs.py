@@ -325,7 +325,7 @@ class Exporter:
         return any(entry.task == task and f"{entry.stem}.json" in names for entry in results)
 
     def _read_item(self, item: LibraryItem) -> Result:
-        saved = load_result(self.root / f"{item.stem}.json")
+        saved = load_result(self.manifest.json_file(item.stem))
         result = with_full_path(saved)
         entry = self.manifest.entry(item.stem)
         if saved.is_corrected and entry and not is_file(result.path or ""):
@@ -342,7 +342,7 @@ class Exporter:
         for item in items:
             if item.task != "sections":
                 continue
-            file = self.root / f"{item.stem}.json"
+            file = self.manifest.json_file(item.stem)
             saved = load_result(file)
             entry, is_found, _ = finder.locate(file, saved)
             if not is_found and (not entry.audio or Path(entry.audio).exists()):

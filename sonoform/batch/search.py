@@ -142,8 +142,7 @@ def _summary(file: Path) -> list[Any]:
         return []
     if not isinstance(saved.result, Caption):
         return []
-    digests = (saved.recording.audio_digest, saved.recording.sound_digest)
-    origin = [digests, saved.analyser, saved.is_untouched, saved.recency]
+    origin = [astuple(saved.recording), saved.analyser, saved.is_untouched, saved.recency]
     return [saved.result.path, saved.audio_key, *origin, _CaptionSummary.of(saved.result)]
 
 

@@ -94,13 +94,11 @@ class Workers:
 
         def outcomes() -> Iterator[T | SonoformError]:
             started: deque[Future[T | SonoformError]] = deque()
-            finished = 0
             waiting = deque(paths)
-            while finished < len(paths):
+            for finished in range(1, len(paths) + 1):
                 while waiting and len(started) < FILES_AHEAD * self.jobs:
                     started.append(pool.submit(_attempt, work, waiting.popleft()))
                 outcome = started.popleft().result()
-                finished += 1
                 self.advance(finished, len(paths))
                 yield outcome
 

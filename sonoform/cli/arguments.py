@@ -9,7 +9,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from sonoform.errors import SonoformError
+from sonoform.errors import SonoformError, printable
 from sonoform.exports import BOTH_TASKS, FORMATS, LIBRARY_FORMATS, Format, LibraryFormat
 from sonoform.lightning_modules.runner.tasks import TASKS
 from sonoform.results import LANGUAGES
@@ -321,8 +321,6 @@ def main(argv: list[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
     except (SonoformError, OSError) as error:
-        from sonoform.errors import printable
-
         message = str(error)
         if isinstance(error, OSError) and error.strerror:  # without its errno
             message = f"{error.filename}: {error.strerror}" if error.filename else error.strerror

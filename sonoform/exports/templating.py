@@ -14,6 +14,7 @@ from sonoform.captions import UNKNOWN
 from sonoform.captions.search.lexicon import Lexicon
 from sonoform.captions.search.query import FILLERS, LINKS, VAGUE, Link
 from sonoform.captions.text.vocabulary import Vocabulary, Words, read_vocabulary
+from sonoform.errors import printable
 from sonoform.exports import timeline
 from sonoform.exports.timeline import JAPANESE_SECTIONS
 from sonoform.files import pure_path
@@ -30,7 +31,7 @@ templates.filters.update(
     file_name=lambda path: pure_path(path).name,
     readable=lambda label: label.replace("_", " "),
     clock=timeline.clock,
-    printable=timeline.printable,
+    printable=printable,
     lanes=timeline.assign_lanes,
     colours=timeline.label_colours,
 )

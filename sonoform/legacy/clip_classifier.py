@@ -269,10 +269,5 @@ class Classifier(nn.Module):
             (classes + 1,) probabilities, with steady noise last. The rest of 1 is "none of these".
         """
         logits = self._normalise(self.features(samples)) @ self.weight + self.bias
-        probabilities = _with_none(logits.float()).softmax(0)
-        return probabilities[:-1].cpu().numpy()
-
-
-def _with_none(logits: torch.Tensor) -> torch.Tensor:
-    """Append the logit of "none of these", which is always 0."""
-    return nn.functional.pad(logits, (0, 1))
+        logits = nn.functional.pad(logits.float(), (0, 1))  # the logit of "none of these" is always 0
+        return logits.softmax(0)[:-1].cpu().numpy()

@@ -150,7 +150,7 @@ def test_an_extended_model_keeps_its_words(table):
 )
 def test_a_table_reads_the_same_however_it_was_saved(table, content):
     expected = Vocabulary.for_labels(["taiko"], table(TAIKO))
-    assert Vocabulary.for_labels(["taiko"], table(content)) == expected
+    assert Vocabulary.for_labels(["taiko"], table(content)).to_json() == expected.to_json()
 
 
 def test_names_stay_text(table):
@@ -186,7 +186,7 @@ def test_a_model_file_holds_its_words_and_a_search_imports_nothing_slow(table, t
     assert json.loads(json.dumps(vocabulary.to_json())) == vocabulary.to_json()
     path = tmp_path / "model.safetensors"
     save_model(path, "caption", {}, {"labels": vocabulary.labels, "classes": vocabulary.to_json()})
-    assert read_vocabulary(path) == vocabulary
+    assert read_vocabulary(path).to_json() == vocabulary.to_json()
     code = f"""
 import pathlib, sys
 from sonoform.captions.search import matching as search
@@ -201,7 +201,8 @@ assert not {{"torch", "numpy", "yaml"}} & sys.modules.keys()
 
 def test_a_model_without_words_gets_the_packages(tmp_path):
     save_model(tmp_path / "model.safetensors", "caption", {}, {"labels": ["dog", "kettle"]})
-    assert read_vocabulary(tmp_path / "model.safetensors") == Vocabulary.for_labels(["dog", "kettle"])
+    expected = Vocabulary.for_labels(["dog", "kettle"])
+    assert read_vocabulary(tmp_path / "model.safetensors").to_json() == expected.to_json()
 
 
 def test_other_models_and_damaged_words_are_refused():

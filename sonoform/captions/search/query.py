@@ -12,7 +12,7 @@ from pathlib import PurePath
 from sonoform.captions import UNKNOWN
 from sonoform.captions.search.lexicon import HIRAGANA, Lexicon, Units, stems_of, units_of
 from sonoform.captions.text.vocabulary import Vocabulary
-from sonoform.errors import SonoformError
+from sonoform.errors import SonoformError, some_of
 
 
 class Link(Enum):
@@ -402,9 +402,7 @@ def _read_step(step: Step) -> str:
 
 def _read_sounds(sounds: Sounds) -> str:
     names = [f'"{label}"' if "," in label else label for label in sorted(sounds.labels)]
-    text = ", ".join(names[:MAX_LISTED])
-    if len(names) > MAX_LISTED:
-        text += f" and {len(names) - MAX_LISTED} more"
+    text = some_of(names, MAX_LISTED)
     if len(names) > 1:
         text = f"any of {text}"
     return f"{text} on the {sounds.side}" if sounds.side else text

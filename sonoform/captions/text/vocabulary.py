@@ -214,9 +214,6 @@ class Vocabulary:
             return self._words[label]
         return _look_up(label, [] if label == UNKNOWN else [package_table()])
 
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Vocabulary) and self._words == other._words
-
     @classmethod
     def for_labels(
         cls, labels: Iterable[str], *tables: Path | None, base: Vocabulary | None = None
