@@ -209,7 +209,7 @@ def _check_device(device: str) -> None:
 
     try:
         with device_lock(device), warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # the error says it
+            warnings.simplefilter("ignore")  # the error gives the same cause
             torch.zeros(1, device=device).cpu()
     except (RuntimeError, AssertionError, ImportError) as error:  # which one depends on how torch was built
         cause = re.split(r"\n|\. ", str(error))[0]

@@ -135,7 +135,7 @@ def _track_digest(track: "Track") -> str:
     return digest(payload.hexdigest(), extent, codec.name, codec.sample_rate, codec.layout.nb_channels)
 
 
-def has_sound(audio: Path, recording: RecordingDigests) -> bool:
+def is_same_recording(audio: Path, recording: RecordingDigests) -> bool:
     """Whether the file `audio` can be read, and is that `recording`."""
     try:
         return identify(audio).matches(recording)

@@ -1,4 +1,4 @@
-"""Checked downloads of public data sets and models, which go on after any interruption."""
+"""Resumable downloads of public data sets and models, with checksums."""
 
 import errno
 import hashlib
@@ -106,7 +106,7 @@ def _one_line_errors(url: str, file: Path) -> Iterator[None]:
         if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
             raise SonoformError(f"{file.parent}: {error.strerror}; {MORE_ROOM}") from error
         raise SonoformError(
-            f"{url}: download failed ({cause_of(error)}); the same command goes on from here"
+            f"{url}: download failed ({cause_of(error)}); run the same command to resume"
         ) from error
 
 
@@ -146,13 +146,13 @@ def _fetch(url: str, archive: Path) -> None:
 
 
 def _fetch_rest(session: requests.Session, url: str, file: BinaryIO, bar: tqdm) -> None:
-    """Ask for all that `file` lacks, and append what comes."""
+    """Request the bytes that `file` lacks, and append them."""
     headers = {"Range": f"bytes={file.tell()}-"} if file.tell() else {}
     with session.get(url, headers=headers, stream=True, timeout=TIMEOUT_SECONDS) as response:
         if headers and response.status_code == HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:
-            return  # it lacks nothing
+            return  # the file is already complete
         response.raise_for_status()
-        if response.status_code != HTTPStatus.PARTIAL_CONTENT:  # the server begins again
+        if response.status_code != HTTPStatus.PARTIAL_CONTENT:  # the server ignored the range
             file.seek(0)
             file.truncate()
 
@@ -186,7 +186,7 @@ def _check(archive: Path, checksum: str | None) -> None:
 
 
 def _unpack(archive: Path, folder: Path) -> dict[str, int]:
-    """Unpack out of sight, then move it all into `folder`. Return each file's size, by its path there."""
+    """Unpack into a hidden folder, then move it all into `folder`. Return each file's size by its path."""
     staging = folder / ".unpacking"
     shutil.rmtree(staging, ignore_errors=True)  # what a killed job left
     staging.mkdir()

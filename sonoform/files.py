@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 NO_FLOCK = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)  # what Lustre and NFS answer when they have none
 HEARTBEAT_SECONDS = 10.0
-BEATS_TO_EXPIRE = 6  # a holder that has missed this many is taken for dead
+HEARTBEATS_TO_EXPIRE = 6  # a holder that has missed this many is taken for dead
 
 
 # The usual suffixes of every format that the reader opens.
@@ -145,7 +145,7 @@ def locked(path: Path, wait: bool = True) -> Iterator[None]:
         except OSError as error:
             if error.errno not in NO_FLOCK:
                 raise
-            expiry = BEATS_TO_EXPIRE * HEARTBEAT_SECONDS
+            expiry = HEARTBEATS_TO_EXPIRE * HEARTBEAT_SECONDS
             lease = filelock.SoftReadWriteLock(
                 path, is_singleton=False, heartbeat_interval=HEARTBEAT_SECONDS, stale_threshold=expiry
             )

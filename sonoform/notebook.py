@@ -181,10 +181,10 @@ def _checked_format(result: Result, path: Path, format: str | None) -> str:
 
 
 def to_html(result: Result) -> str:
-    """The timeline of `result`, over a player if its sound is at hand. A click plays from there."""
+    """The timeline of `result`, over a player if its sound is available. A click plays from there."""
     stream = origin_of(result).stream()
     sound = ""
-    note = "The sound is not at hand."
+    note = "The sound is not available."
     if result.duration > LONGEST_SOUND_SECONDS:
         note = 'Too long to play here: save("result.html") makes a page that does.'
     elif stream:

@@ -15,7 +15,7 @@ from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from sonoform.audio_metadata import audio_key, full_path, has_sound, identify, read_tags
+from sonoform.audio_metadata import audio_key, full_path, identify, is_same_recording, read_tags
 from sonoform.errors import SonoformError
 from sonoform.files import case_insensitive, file_digest, is_file, is_vacant, locked, path_from, pure_path
 from sonoform.result_cache import content_digest
@@ -86,7 +86,7 @@ class Manifest:
     """The manifest of the folder `root`, as of the last time that it was locked.
 
     Attributes:
-        owners: The latest entry of each folded stem.
+        owners: The latest entry of each stem, by its `case_insensitive` form.
         audio_paths: For each stem, every path at which its recording has been.
         sounds: The `sound_digest` for each `audio_digest`. Results of 0.1.0 do not hold their own.
         unedited: The digests of JSON files as 0.1.0 wrote them. They have no checksum to show an edit.
@@ -138,7 +138,7 @@ class Manifest:
         """
         owner = self.owners.get(case_insensitive(entry.stem), entry)
         if owner.audio != entry.audio and not owner.recording.matches(entry.recording):
-            raise SonoformError(f"another run has taken the name {entry.stem}; give the command again")
+            raise SonoformError(f"another run has taken the name {entry.stem}; run the command again")
         if entry != self.entry(entry.stem, entry.format):
             self.append(entry)
 
@@ -173,7 +173,7 @@ class Manifest:
         ]
 
     def holds(self, path: Path) -> bool:
-        """Whether sonoform wrote the file at `path`, which is then no input even if it is audio."""
+        """Whether sonoform wrote the file at `path`. Such a file is not an input, even if it is audio."""
         return path_from(self.root, path).as_posix() in self._versions
 
     def writer_of(self, name: str) -> str | None:
@@ -326,7 +326,8 @@ class AudioFinder:
             return named.index(audio.resolve()) if audio.resolve() in named else len(named)
 
         for audio in [*sorted(preferred, key=rank), *named]:
-            if has_sound(audio, saved.recording) if saved.recording.digests else audio.resolve() in named:
+            is_trusted = not saved.recording.digests and audio.resolve() in named
+            if is_trusted or (saved.recording.digests and is_same_recording(audio, saved.recording)):
                 return audio
         return None
 

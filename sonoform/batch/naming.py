@@ -10,7 +10,7 @@ from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
-from sonoform.audio_metadata import has_sound, identify
+from sonoform.audio_metadata import identify, is_same_recording
 from sonoform.batch.manifest import AudioLocation, ManifestEntry
 from sonoform.batch.outputs import Exporter
 from sonoform.errors import SonoformError, some_of
@@ -248,7 +248,7 @@ class ResultNamer:
         if is_file(owner.audio):
             return False
         is_abandoned = not owner.recording.digests or not is_file(self.manifest.json_file(owner.stem))
-        return is_abandoned or has_sound(audio, owner.recording)
+        return is_abandoned or is_same_recording(audio, owner.recording)
 
     # ---- Saved results and corrections
 

@@ -97,7 +97,7 @@ class Exporter:
 
     @property
     def is_library(self) -> bool:
-        """Whether the library's files come with the formats of their kind."""
+        """Whether `html` also writes the index, and `csv` the library's table."""
         return self.has_folder or len(self.manifest.owners) > 1
 
     @property
@@ -195,6 +195,7 @@ class Exporter:
         return replace(update.result, frames=frames)
 
     def _basis(self, update: ResultUpdate, entry: ManifestEntry, has_audio: bool) -> str:
+        """A hash of all that the export `entry` is made from."""
         if entry.format == "npz":  # the network's outputs, which no correction changes
             return digest(update.document.get("analyser"), entry.sound_digest)
         relative_path = str(path_from(self.root, Path(entry.audio)))  # titles and CUE sheets depend on it
@@ -226,7 +227,7 @@ class Exporter:
             self.manifest.commit(replace(entry, files=digests), by_name)
 
     def library_formats(self, formats: Sequence[str]) -> dict[str, bool]:
-        """The library's formats that are due, each with whether `formats` asks for it or it is only there."""
+        """The library formats to update, each with whether `formats` asks for it."""
         earlier = self.manifest.entries(LIBRARY)
         due = {}
         for name, format in LIBRARY_FORMATS.items():
@@ -258,7 +259,7 @@ class Exporter:
         return written
 
     def update_interim_index(self, at_once: bool = False) -> None:
-        """Keep the pages' links alive during a long run. `update_library` reports any trouble, at the end."""
+        """Write the index during a long run, for the pages' links. `update_library` reports any error."""
         is_old = time.monotonic() - self._indexed_at > INDEX_INTERVAL_SECONDS
         if not self._has_linked_pages or not (at_once or is_old or is_vacant(self.root / INDEX)):
             return

@@ -229,7 +229,7 @@ class _Captions:
         return cast(Caption, self._batch.result(path))
 
     def _without_audio(self) -> Iterator[_SavedCaption]:
-        """One saved caption for each recording that has not come to `_saved_for`."""
+        """One saved caption for each recording whose audio is not among the searched files."""
         for of_path in self._by_audio.values():
             remaining = [found for found in of_path if found.file not in self._superseded]
             while remaining:  # files that were analysed from different folders can have one relative path

@@ -147,8 +147,9 @@ class ResultStore:
         moved_to = self._import_downloads()
         given = [moved_to.get(path.resolve(), path) for path in given]
         if self.formats and all(name in LIBRARY_FORMATS for name in self.formats):
-            # These cover all that the folder holds, so its own results need not be gone through.
-            given = [path for path in given if not (path.is_dir() and self._namer.stem_of(path / "a.json"))]
+            # These formats read every result in the output folder anyway, so it need not be imported.
+            root = self.root.resolve()
+            given = [path for path in given if not (path.is_dir() and path.resolve().is_relative_to(root))]
 
         inputs = find_inputs(given, self.workers.fail, {".json"})
         named = set(given)
@@ -199,7 +200,7 @@ class ResultStore:
         """Make the pages again that the folder held before it had an index, so that they too link to it."""
         for page in self.manifest.results("html"):
             if page.is_alone and self.manifest.is_complete(page):
-                with suppress(OSError, SonoformError):  # it is no input, so it is no failure of this run
+                with suppress(OSError, SonoformError):  # it is not an input, so it cannot fail this run
                     result = self._inspect(self.manifest.json_file(page.stem), page.stem)
                     if result.location.is_found:
                         self._import_result(result, page.stem)
@@ -245,9 +246,9 @@ class ResultStore:
             self._back_up_current(entry.stem, current)
         with self.manifest.locked(), replacing(path) as draft:
             draft.write_bytes(encoded(json_text(document, indent=2)))
-            expected = (current and current.digest, file_digest(draft))  # or a twin run has written it
+            expected = (current and current.digest, file_digest(draft))  # the second from an identical run
             if not is_vacant(path) and file_digest(path) not in expected:
-                raise SonoformError(f"{path} has been edited meanwhile, so it stays; give the command again")
+                raise SonoformError(f"{path} has been edited meanwhile, so it stays; run the command again")
             is_correction = not saved.is_untouched or saved.bpm_hint is not None
             backup = self._back_up(draft, saved, path.stem) if is_correction else ""
             self.manifest.record(replace(entry, backup=backup, saved_at=saved.saved_at))
@@ -396,7 +397,7 @@ class ResultStore:
         """Whether `result` takes the place of the `current` one. Wherever a correction loses, this says so.
 
         Raises:
-            SonoformError: If they are of different sound, and the present one has the better claim.
+            SonoformError: If they are of different audio, and the current one is corrected or not stale.
         """
         path = self.manifest.json_file(entry.stem)
         new = load_result(result.file)
@@ -413,7 +414,7 @@ class ResultStore:
             return True
 
         is_made_from_it = new.base_revision == old.revision
-        # A file's own time says little once it has been copied, so it yields to what a correction names.
+        # Copying changes a file's modification time, so the revision that a correction names counts first.
         is_later = new.recency > old.recency or (is_made_from_it and not old.saved_at)
         if not (self.force or (result.is_correction and is_later)):
             if current.is_correction or result.is_correction:

@@ -26,10 +26,10 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-FILES_AHEAD = 64  # for each job. Others go on past a long file, and memory does not grow with the library.
-
-
-FILES_FOR_A_DECODER = 4  # that each job must have, as a process takes as long to start as a song to decode
+# Files queued for each job: enough that a long file blocks no other job, and bounded to limit memory.
+FILES_AHEAD = 64
+# The fewest files for each job that justify decoder processes, which take as long to start as one song.
+FILES_FOR_A_DECODER = 4
 
 
 class FatalError(Exception):
@@ -120,8 +120,8 @@ class Workers:
                     self.fail(str(outcome))
                 else:
                     yield outcome
-        except FatalError as halt:
-            raise SonoformError(str(halt)) from halt
+        except FatalError as error:
+            raise SonoformError(str(error)) from error
 
 
 def _attempt(work: Callable[[Path], T], path: Path) -> T | SonoformError:
@@ -137,10 +137,12 @@ def _attempt(work: Callable[[Path], T], path: Path) -> T | SonoformError:
         return SonoformError(message if message.startswith(str(path)) else f"{path}: {message}")
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
-            raise FatalError(f"{error.strerror}; make room and run the same command to go on") from error
+            raise FatalError(
+                f"{error.strerror}; free some space, and run the same command to resume"
+            ) from error
         culprit = "" if error.filename in (None, str(path)) else f" ({error.filename})"
         return SonoformError(f"{path}: {error.strerror or error}{culprit}")
-    except Exception as error:  # one odd file must not cost a night's run
+    except Exception as error:  # one unusual file must not stop a long run
         return SonoformError(f"{path}: unexpected {type(error).__name__}: {error}")
 
 
@@ -150,7 +152,7 @@ class AnalysisWorkers(Workers):
     Args:
         analyser: What analyses each file.
         fail: See `Workers`, as for `warn`, `advance` and `jobs`.
-        force: Whether to analyse again where a result is at hand.
+        force: Whether to analyse again where a result is cached.
     """
 
     def __init__(

@@ -19,7 +19,7 @@ ANALYSES = {
     "sections": "find the intro, verses, choruses and so on of songs",
     "caption": "say which everyday sounds come when in recordings",
     "search": 'find sounds by everyday words, such as "a dog barking, then rain", or by example',
-    "export": "take in corrections, and make any format from saved results",
+    "export": "import corrections, and make any format from saved results",
 }
 TRAINING = {f"train-{name}": task.summary for name, task in TASKS.items()}
 # Each is the `main` of the module of its name in lightning_modules/commands/, which parses its own arguments.
@@ -164,7 +164,7 @@ def _analysis_parser(task: str) -> argparse.ArgumentParser:
     if task == "sections":
         methods = "joint (default) names the sections; hhsmm only letters them, with no section model"
         add("--method", choices=("joint", "hhsmm"), default="joint", help=methods)
-        add("--bpm", metavar="N", type=float, help="about the tempo, which settles half or double time")
+        add("--bpm", metavar="N", type=float, help="the rough tempo, to settle half or double time")
         add("--beat-tracker", metavar="RUN", help="a run folder or model file from train-beats")
         add("--voice-detector", metavar="RUN", help="a run folder or model file from train-voice")
         add("--lang", choices=LANGUAGES, help="the language of pages and of the screen (default: en)")
@@ -185,7 +185,7 @@ def _analysis_parser(task: str) -> argparse.ArgumentParser:
 def _parse_analysis(task: str, argv: list[str]) -> argparse.Namespace:
     parser = _analysis_parser(task)
     arguments = parser.parse_intermixed_args(argv)
-    _settle_formats(parser, arguments, [task])
+    _resolve_formats(parser, arguments, [task])
     if not arguments.paths and not arguments.vocabulary:
         parser.error("give at least one file or folder")
     return arguments
@@ -213,13 +213,13 @@ def _parse_export(argv: list[str]) -> argparse.Namespace:
     arguments = parser.parse_intermixed_args(argv)
     if not arguments.format and not arguments.out:
         parser.error("give --out DIR, or one --format to print")
-    _settle_formats(parser, arguments, BOTH_TASKS)
+    _resolve_formats(parser, arguments, BOTH_TASKS)
     if not arguments.paths:
         parser.error("give at least one result or folder")
     return arguments
 
 
-def _settle_formats(
+def _resolve_formats(
     parser: argparse.ArgumentParser, arguments: argparse.Namespace, tasks: Sequence[str]
 ) -> None:
     """Make `arguments.format` a list of known names other than "json", which can be printed if need be."""
@@ -292,7 +292,7 @@ def _run(argv: list[str]) -> int:
 
 
 def _prepare_process(command: str) -> None:
-    """Make the settings for `command` that would not be ours to make in a caller's process."""
+    """Set the process-wide thread and allocator options for `command`. A Python caller keeps its own."""
     if command in ANALYSES | TRAINING | EXPERIMENT_COMMANDS:  # `--help` imports nothing more
         from sonoform import allocator, threads
 
@@ -317,7 +317,7 @@ def main(argv: list[str] | None = None) -> int:
         if argv is None and sys.argv[1:]:
             _prepare_process(sys.argv[1])
         return _run(sys.argv[1:] if argv is None else argv)
-    except BrokenPipeError:  # the reader, such as `head`, has had enough
+    except BrokenPipeError:  # the reader, such as `head`, has closed the pipe
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
     except (SonoformError, OSError) as error:
@@ -332,4 +332,4 @@ def main(argv: list[str] | None = None) -> int:
         return INTERRUPTED
     finally:
         if argv is None:
-            gc.freeze()  # spares the exiting interpreter a last sweep over all of torch
+            gc.freeze()  # skips the slow garbage collection of torch's objects at exit

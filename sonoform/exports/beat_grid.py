@@ -91,7 +91,7 @@ def _nearest(times: np.ndarray, time: float) -> int:
 
 
 def _distinct(beats: Sequence[float]) -> list[float]:
-    """`beats` without any that is too soon after the last. At such a tempo, a gap would take millions."""
+    """Drop beats that follow within `FASTEST_PERIOD`. Filling a gap at such a tempo could take millions."""
     kept = list(beats[:1])
     for beat in beats[1:]:
         if beat - kept[-1] >= FASTEST_PERIOD:
@@ -134,7 +134,7 @@ def _tempo_changes(times: np.ndarray, downbeats: np.ndarray) -> list[int]:
         if _is_steady(times, first, last):
             continue
         segment = times[first : last + 1]
-        # As in Douglas and Peucker's method, cut where the beats are furthest from an even pace.
+        # As in Douglas and Peucker's method, cut where the beats are furthest from even spacing.
         distances = abs(segment - np.linspace(segment[0], segment[-1], len(segment)))[1:-1]
         is_bar_line = downbeats[first + 1 : last]
         if is_bar_line.any():
@@ -154,29 +154,29 @@ def _tempo_changes(times: np.ndarray, downbeats: np.ndarray) -> list[int]:
 def _is_steady(times: np.ndarray, first: int, last: int) -> bool:
     """Whether one tempo fits the beats from `first` to `last`."""
     segment = times[first : last + 1]
-    misses = segment - _even_pace(segment)
-    # Where it joins another segment, a miss would tilt that one too.
-    joins = [misses[index - first] for index in (first, last) if 0 < index < len(times) - 1]
-    if abs(misses).max() > STRAY_SECONDS or any(abs(miss) > TOLERANCE_SECONDS for miss in joins):
+    residuals = segment - _linear_fit(segment)
+    # An error at a join would also change the tempo of the neighbouring segment.
+    joins = [residuals[index - first] for index in (first, last) if 0 < index < len(times) - 1]
+    if abs(residuals).max() > STRAY_SECONDS or any(abs(residual) > TOLERANCE_SECONDS for residual in joins):
         return False
     if len(segment) > SMOOTHING_BEATS:
-        misses = np.median(sliding_window_view(misses, SMOOTHING_BEATS), axis=1)
-    is_strict = np.mean(abs(misses) <= STRICT_SECONDS) >= STRICT_SHARE
-    return bool(is_strict or abs(misses).max() <= TOLERANCE_SECONDS)
+        residuals = np.median(sliding_window_view(residuals, SMOOTHING_BEATS), axis=1)
+    is_strict = np.mean(abs(residuals) <= STRICT_SECONDS) >= STRICT_SHARE
+    return bool(is_strict or abs(residuals).max() <= TOLERANCE_SECONDS)
 
 
-def _even_pace(times: np.ndarray) -> np.ndarray:
+def _linear_fit(times: np.ndarray) -> np.ndarray:
     """The evenly spaced times that are nearest to `times`, by least squares."""
     steps = np.arange(len(times)) - (len(times) - 1) / 2
     return times.mean() + steps * (steps * times).sum() / (steps * steps).sum()
 
 
 def _change_times(times: np.ndarray, changes: list[int]) -> list[float]:
-    """When each change comes. Where two segments disagree, the longer has more say."""
+    """The time of each tempo change: the mean of the fits on either side, weighted by their lengths."""
     totals = np.zeros(len(changes))
     weights = np.zeros(len(changes))
     for number, (first, last) in enumerate(pairwise(changes)):
-        ends = _even_pace(times[first : last + 1])[[0, -1]]
+        ends = _linear_fit(times[first : last + 1])[[0, -1]]
         totals[number : number + 2] += (last - first) * ends
         weights[number : number + 2] += last - first
     fitted = np.maximum(totals / weights, 0)

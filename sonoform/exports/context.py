@@ -32,13 +32,13 @@ class Export:
         result: What to write.
         folder: Where the file will lie, for formats that point at the audio.
         stream: `stream(rate)` yields the recording as float32 (channels, samples) blocks at `rate` Hz.
-            It is None if the audio is not at hand.
+            It is None if the audio is not available.
         open: `open("")` opens the format's file for writing. A format that is a folder gives the name of
             each file in it instead.
         lang: The language of the page, "en" or "ja".
         document: The result's whole JSON, with its digests and any keys that its user has added.
         json_name: The name of that JSON's file, if it has one.
-        tags: What the audio file says of itself.
+        tags: The audio file's tags.
         page: The path of the result's page from the library's index, or empty if there is no index.
         depth: How many folders below `--out` the file lies, or None if it is not in such a folder.
     """
@@ -75,10 +75,10 @@ class Export:
         return spans_of(self.result)
 
     def blocks(self, rate: int) -> Iterator[np.ndarray]:
-        """`stream(rate)`, for a format that cannot do without.
+        """`stream(rate)`, for a format that needs the audio.
 
         Raises:
-            SonoformError: If the audio is not at hand.
+            SonoformError: If the audio is not available.
         """
         if self.stream is None:
             where = f" at {self.result.path}" if self.result.path else ""

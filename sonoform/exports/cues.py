@@ -76,7 +76,7 @@ def _pad_colours(labels: Sequence[str]) -> dict[str, str]:
     """For each label, the free pad colour that is nearest to its colour on the page."""
     colours: dict[str, str] = {}
     on_page = label_colours(labels)
-    for label in sorted(on_page, key=NOT_MUSIC.__contains__):  # what has no pad chooses last
+    for label in sorted(on_page, key=NOT_MUSIC.__contains__):  # labels without hot cues are assigned last
         free = [colour for colour in PAD_COLOURS if colour not in colours.values()] or PAD_COLOURS
         distances = {colour: _hue_distance(colour, on_page[label]) for colour in free}
         colours[label] = min(free, key=distances.__getitem__)

@@ -118,7 +118,7 @@ def _script_data(export: Export, duration: float, json_name: str, sound: Embedde
 
 
 def _metres(result: Result) -> list[str]:
-    """Those that the page offers."""
+    """The metres that the page offers for `result`."""
     if isinstance(result, Caption):
         return []
     return list(dict.fromkeys([*USUAL_METRES, result.metre or "4/4"]))

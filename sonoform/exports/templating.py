@@ -45,7 +45,7 @@ templates.globals.update(
 templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
 
 
-# A page asks for all of a query's words, so it can drop the links that say no more than that.
+# A page's filter requires every word of a query, so it ignores the linking words that only mean "and".
 PLAIN_LINKS = (Link.AND, Link.WHILE, Link.THEN)
 
 

@@ -35,7 +35,7 @@ def _statistics(frames: torch.Tensor) -> torch.Tensor:
 
 
 def _signed_root(values: torch.Tensor) -> torch.Tensor:
-    """Tames the few very large activations that every Transformer has."""
+    """Compress the few very large activations that every Transformer has."""
     return values.sign() * values.abs().sqrt()
 
 
@@ -173,7 +173,9 @@ def load_encoder(name: str) -> nn.Module:
 
 LONGEST_INPUT = 6 * RATE  # samples; of a longer sound, only the start is classified
 MARGIN = RATE // 20  # samples of silence on either side
-GRAIN = RATE // 10  # lengths are rounded up to this, since convolutions are planned anew for each length
+LENGTH_MULTIPLE = (
+    RATE // 10
+)  # lengths are rounded up to this, since convolutions are planned anew for each length
 TINY = 1e-30
 
 
@@ -189,7 +191,7 @@ class Classifier(nn.Module):
     scale: torch.Tensor  # (features,)
     weight: torch.Tensor  # (features, classes + 1)
     bias: torch.Tensor  # (classes + 1,)
-    recall: torch.Tensor  # (classes + 1,) the share of clips named rightly with their recording left out
+    recall: torch.Tensor  # (classes + 1,) cross-validated recall; kept because model files store it
     checksum: torch.Tensor  # (encoders,) of the encoders that the weights were fitted for
 
     def __init__(self, classes: int, encoders: Sequence[str]) -> None:
@@ -198,7 +200,7 @@ class Classifier(nn.Module):
         # A tuple is no submodule, which keeps other people's weights out of checkpoints and model files.
         self.encoders = tuple(load_encoder(name).eval().requires_grad_(False) for name in encoders)
         self.encoders_device = torch.device("cpu")
-        silence = torch.zeros(1, 1, 2 * GRAIN)
+        silence = torch.zeros(1, 1, 2 * LENGTH_MULTIPLE)
         self.sizes = [len(vector) for vector in self._encode(silence)]
         features = sum(self.sizes)
         self.register_buffer("centre", torch.zeros(features))
@@ -247,13 +249,13 @@ class Classifier(nn.Module):
 
         samples = samples[:LONGEST_INPUT]
         samples = samples / (np.abs(samples).max() + TINY)
-        samples = np.pad(samples, (MARGIN, MARGIN + -len(samples) % GRAIN))
+        samples = np.pad(samples, (MARGIN, MARGIN + -len(samples) % LENGTH_MULTIPLE))
         audio = torch.from_numpy(samples).to(device)[None, None]
         with torch.autocast(device.type, enabled=False):
             return torch.cat(self._encode(audio))
 
     def _normalise(self, features: torch.Tensor) -> torch.Tensor:
-        """Standardise, and give each encoder's each vector the same share of a length of 1."""
+        """Standardise the features, and scale every vector to the same norm, so that the total norm is 1."""
         features = (features - self.centre).div_(self.scale)
         for vector in features.split(self.sizes, -1):
             vector /= vector.norm(dim=-1, keepdim=True).clamp(min=1e-6) * len(self.sizes) ** 0.5

@@ -21,7 +21,7 @@ from sonoform.captions.network import (
 WHISPER_STRIDE = 2  # it reads every other frame of its own, which halves its cost
 WHISPER_POOLING = 4  # of those frames, summed into one of 160 ms
 LSTM_UNITS = 96  # the LSTM's units in each direction
-REACH = 12  # frames on either side whose mean also helps to name a frame
+CONTEXT_FRAMES = 12  # frames on either side whose mean is also an input of the label head
 # The ResNet blocks that are read, with their channels and the frequency bands that they are summed into.
 TAP_CHANNELS = {1: 64, 3: 128, 5: 256}
 TAP_BANDS = {1: 4, 3: 8, 5: 8}
@@ -54,7 +54,7 @@ def _positions(frames: int, device: torch.device) -> Tensor:
 
 
 class _UnitDropout(nn.Dropout):
-    """Drops a unit for a whole recording, so that its neighbours in time cannot stand in for it."""
+    """Dropout with one mask for all the frames of a recording, since neighbouring frames are correlated."""
 
     def forward(self, frames: Tensor) -> Tensor:
         return frames * super().forward(torch.ones_like(frames[:, :1])) if self.training else frames
@@ -77,7 +77,7 @@ class SoundNet(DetectorNetwork):
     """Reads `Spectrograms`, a multiple of 16 hops long, and gives a frame for every four.
 
     Args:
-        inputs: The columns of a frame. It knows their layout, and takes this only as every network does.
+        inputs: The columns of a frame. It is unused, but every network takes it.
         labels: The number of classes.
         width: The size of a frame's state before the LSTM.
         dropout: On what the two encoders pass on, and before the classes.
@@ -100,7 +100,7 @@ class SoundNet(DetectorNetwork):
         nn.init.constant_(self.label_head.bias, INITIAL_LOGIT)
 
     def states(self, frames: Tensor) -> Tensor:
-        """What the heads read.
+        """Compute the hidden states that the heads read.
 
         Args:
             frames: (batch, hops, FEATURES).
@@ -115,7 +115,7 @@ class SoundNet(DetectorNetwork):
         parts = [project(part, count) for project, part in zip(self.projections, encoded, strict=True)]
         own = self.norm(torch.stack(parts).sum(0))
         time = torch.arange(count, device=frames.device)
-        nearby = ((time[:, None] - time).abs() <= REACH) / (2 * REACH + 1)
+        nearby = ((time[:, None] - time).abs() <= CONTEXT_FRAMES) / (2 * CONTEXT_FRAMES + 1)
         return torch.cat([(nearby @ own).float(), own, self.lstm(own)[0].float()], 2)
 
     def forward(self, frames: Tensor, lengths: Tensor) -> Detections:

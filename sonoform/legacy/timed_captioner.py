@@ -38,7 +38,7 @@ POOLS = 3  # mean, peak and floor
 CONTRAST_FEATURES = 2 * POOLS * len(SPANS) * GROUPS  # a mean and a spread of each
 
 MIN_ONSET = 0.35  # the probability over which a peak starts a segment
-PEAK_REACH = round(0.2 * FRAME_RATE)  # frames on either side in which a peak is the highest
+PEAK_RADIUS = round(0.2 * FRAME_RATE)  # frames on either side in which a peak is the highest
 PAUSE = 1.0  # seconds of silence that cut a segment, even with no onset after them
 
 
@@ -125,7 +125,7 @@ def find_segments(probabilities: np.ndarray) -> list[SoundSegment]:
     sounding = lasting > 0.5
     starts = _onset_peaks(onset)
     for frame in _resumptions(sounding):
-        if all(abs(frame - start) > 2 * PEAK_REACH for start in starts):
+        if all(abs(frame - start) > 2 * PEAK_RADIUS for start in starts):
             starts.append(frame)
 
     segments = []
@@ -141,8 +141,8 @@ def find_segments(probabilities: np.ndarray) -> list[SoundSegment]:
 def _onset_peaks(onset: np.ndarray) -> list[int]:
     """The frames at which the onset probability is high, and after smoothing the highest nearby."""
     smooth = np.convolve(np.pad(onset, 1, "edge"), [1, 1, 1], "valid")
-    neighbourhoods = sliding_window_view(np.pad(smooth, PEAK_REACH), 2 * PEAK_REACH + 1)
-    is_peak = neighbourhoods.argmax(1) == PEAK_REACH
+    neighbourhoods = sliding_window_view(np.pad(smooth, PEAK_RADIUS), 2 * PEAK_RADIUS + 1)
+    is_peak = neighbourhoods.argmax(1) == PEAK_RADIUS
     return np.flatnonzero(is_peak & (onset > MIN_ONSET)).tolist()
 
 
@@ -154,7 +154,9 @@ def _resumptions(sounding: np.ndarray) -> list[int]:
 
 
 WINDOW = 30 * RATE  # samples that are analysed at once
-HANDOVER = range(round(18 * FRAME_RATE), round(27 * FRAME_RATE))  # frames at which the next window may start
+CUT_FRAMES = range(
+    round(18 * FRAME_RATE), round(27 * FRAME_RATE)
+)  # frames at which the next window may start
 MIN_CONFIDENCE = 0.2  # under which a sound is unknown
 LONGEST_PAUSE = 3 * RATE  # samples, inside one event
 MIN_COSINE = 0.8  # between two segments' probabilities, over which a near tie does not split them
@@ -225,7 +227,7 @@ class TimedCaptioner(nn.Module):
             pending = np.concatenate([pending, block], 1) if pending.size else block
             while pending.shape[1] > WINDOW:
                 segments = self._segment(pending[:, :WINDOW])
-                cut = _handover(segments)
+                cut = _next_window_start(segments)
                 settled = [
                     segment._replace(end=min(segment.end, cut)) for segment in segments if segment.start < cut
                 ]
@@ -310,13 +312,13 @@ def _clearest_part(window: np.ndarray, segment: SoundSegment) -> np.ndarray:
     return samples[:, :LONGEST_INPUT]
 
 
-def _handover(segments: list[SoundSegment]) -> int:
+def _next_window_start(segments: list[SoundSegment]) -> int:
     """The frame where the next window starts: at a clear onset, else in silence, else well inside a sound."""
-    late = [segment for segment in segments if segment.start in HANDOVER]
+    late = [segment for segment in segments if segment.start in CUT_FRAMES]
     if late:
         clearest = max(late, key=lambda segment: segment.onset - segment.shared)
         return clearest.start
-    silent_from = max((segment.end for segment in segments if segment.start < HANDOVER.start), default=0)
-    if silent_from < HANDOVER.stop:
-        return max(silent_from, HANDOVER.start)
-    return HANDOVER[len(HANDOVER) // 2]
+    silent_from = max((segment.end for segment in segments if segment.start < CUT_FRAMES.start), default=0)
+    if silent_from < CUT_FRAMES.stop:
+        return max(silent_from, CUT_FRAMES.start)
+    return CUT_FRAMES[len(CUT_FRAMES) // 2]

@@ -273,4 +273,4 @@ def _with_floats(value: object) -> object:
         return {key: _with_floats(item) for key, item in value.items()}
     if isinstance(value, list):
         return [item if type(item) is float else _with_floats(item) for item in value]  # most are beats
-    return float(str(value)) if type(value) is int else value  # through text, no number is too large
+    return float(str(value)) if type(value) is int else value  # `float` of a huge int would overflow

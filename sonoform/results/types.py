@@ -106,7 +106,7 @@ class Gap:
 
 
 class Presentable:
-    """What any result can do. In a notebook it shows as a timeline that plays.
+    """The methods that both kinds of result have. A notebook shows a result as a playable timeline.
 
     The exporters do the work, and they import this module. So `sonoform/__init__.py` supplies them.
     """
@@ -132,7 +132,7 @@ class Presentable:
             The file.
 
         Raises:
-            SonoformError: If there is no such format, or it needs audio that is not at hand.
+            SonoformError: If there is no such format, or it needs audio that is not available.
         """
         return Presentable.presenter().save(self, Path(path), format)
 

@@ -220,11 +220,11 @@ class Query:
     @property
     def reading(self) -> str:
         """One line that says how the query was read: "dog, then any of rain, sea_waves, stream"."""
-        sequences = [", then ".join(_read_step(step) for step in steps) for steps in self.sequences]
+        sequences = [", then ".join(_describe_step(step) for step in steps) for steps in self.sequences]
         wanted = "; also, anywhere in the recording, ".join(sequences)
         if not self.absent:
             return wanted or "file names only"
-        recording = f"a recording without {' or '.join(_read_sounds(sounds) for sounds in self.absent)}"
+        recording = f"a recording without {' or '.join(_describe_sounds(sounds) for sounds in self.absent)}"
         return f"{wanted}, in {recording}" if wanted else recording
 
 
@@ -393,14 +393,14 @@ def _except(group: Sounds, members: Sounds) -> Sounds:
     return group
 
 
-def _read_step(step: Step) -> str:
-    text = ", together with ".join(_read_sounds(sounds) for sounds in step.together)
+def _describe_step(step: Step) -> str:
+    text = ", together with ".join(_describe_sounds(sounds) for sounds in step.together)
     for sounds in step.without:
-        text += f", not during {_read_sounds(sounds)}"
+        text += f", not during {_describe_sounds(sounds)}"
     return text
 
 
-def _read_sounds(sounds: Sounds) -> str:
+def _describe_sounds(sounds: Sounds) -> str:
     names = [f'"{label}"' if "," in label else label for label in sorted(sounds.labels)]
     text = some_of(names, MAX_LISTED)
     if len(names) > 1:

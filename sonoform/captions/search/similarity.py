@@ -16,7 +16,7 @@ STEP_FRAMES = 8  # that are pooled into one cached embedding. It divides the det
 LEVEL_POWER = 0.5  # a frame's weight is its amplitude to this power, so that pauses hardly count
 SILENT = -90.0  # dBFS under which a frame has no weight
 LONGEST_SPAN = 8  # steps over which a recording is pooled, however long the example is
-SAME_SOUND = 0.75  # of a match's similarity, down to which the steps next to it are part of the match
+EXTENSION_SHARE = 0.75  # a match extends over adjacent steps with at least this share of its similarity
 CENTRE_PRIOR = 20  # steps of zero that are added when the centre is estimated, in case the archive is tiny
 TINY = 1e-12
 
@@ -55,7 +55,7 @@ def pool_steps(windows: Iterable[Window]) -> np.ndarray:
 def find_centre(recordings: Iterable[np.ndarray]) -> np.ndarray:
     """(D,) the mean embedding of the audible steps of some `recordings`, each from `pool_steps`.
 
-    What all of an archive shares, such as its microphone, says nothing about which places are alike.
+    Subtracting it removes what the whole archive shares, such as the sound of its microphone.
     """
     total = np.zeros(1)
     count = CENTRE_PRIOR
@@ -96,7 +96,7 @@ class ExampleQuery:
             score = float(similarity[best])
             if score <= 0:
                 return
-            unlike = np.flatnonzero(similarity < SAME_SOUND * score)
+            unlike = np.flatnonzero(similarity < EXTENSION_SHARE * score)
             first = unlike[unlike < best].max(initial=-1) + 1
             last = unlike[unlike > best].min(initial=count) - 1
             yield Match(

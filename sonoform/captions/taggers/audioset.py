@@ -1,15 +1,15 @@
-"""What a tagger's configuration does not say about AudioSet's classes: which are kinds of which.
+"""The hierarchy of AudioSet's classes, which a tagger's configuration does not hold.
 
-AudioSet numbers its classes in the order of a walk through its ontology, so the kinds of a class are the
-classes that follow it, up to a last one.
+AudioSet numbers its classes in the order of a depth-first walk through its ontology, so the descendants of a
+class are the classes that follow it, up to a last one.
 """
 
 from collections.abc import Sequence
 
 # No other set of labels has these.
-LANDMARKS = {"Domestic animals, pets", "Inside, small room"}
+DISTINCTIVE_LABELS = {"Domestic animals, pets", "Inside, small room"}
 
-# Each class whose kinds are separate sources, such as a dog and a cat, with the last of its kinds.
+# Each class whose descendants are separate sources, such as a dog and a cat, with the last of them.
 GROUPS = {
     "Hands": "Clapping",
     "Animal": "Whale vocalization",
@@ -25,7 +25,7 @@ GROUPS = {
     "Mechanisms": "Single-lens reflex camera",
     "Tools": "Drill",
 }
-# Each class whose kinds describe one sound, such as "Bark" and "Bow-wow", likewise.
+# Each class whose descendants describe one sound, such as "Bark" and "Bow-wow", likewise.
 SOUNDS = {
     "Speech": "Speech synthesizer",
     "Shout": "Children shouting",
@@ -129,17 +129,17 @@ NOT_EVENTS = {
 
 def is_audioset(labels: Sequence[str]) -> bool:
     """Whether a model's `labels` are AudioSet's."""
-    return LANDMARKS.issubset(labels)
+    return DISTINCTIVE_LABELS.issubset(labels)
 
 
 def find_kinds(labels: Sequence[str]) -> dict[int, list[int]]:
-    """Find which of a model's classes are kinds of which.
+    """Find the descendants of each of a model's classes.
 
     Args:
         labels: The classes, in the model's order.
 
     Returns:
-        For the index of each class that has kinds, theirs at any depth. A class comes after its own kinds.
+        The indices of each parent class's descendants, by its own index. A class comes after its descendants.
         It is empty unless these are AudioSet's classes in AudioSet's order.
     """
     places = {label: place for place, label in enumerate(labels)}

@@ -39,7 +39,7 @@ class TaggerClasses:
 
     Attributes:
         outputs: The class of each.
-        is_multi_label: Whether each is a yes or a no of its own. If not, they share one softmax.
+        is_multi_label: Whether each has its own sigmoid. If not, they share one softmax.
     """
 
     outputs: list[str]
@@ -113,7 +113,7 @@ def _download_yamnet() -> Path:
 
 
 def _is_plainly_a_path(model: str) -> bool:
-    """A mistyped path is the user's own business, and must not be sent anywhere."""
+    """Whether `model` looks like a local path. A mistyped path is private, and must not go to the hub."""
     top = Path(model).parts[0]
     return Path(top).exists() or top in USUAL_FOLDERS or model.lower().endswith(MODEL_SUFFIXES)
 

@@ -41,7 +41,7 @@ SINGLE_LABEL = replace(MULTI_LABEL, thresholds=(0.5,), source_threshold=0.5)
 BATCH_SIZE = 8  # windows
 SILENT = 10 ** (-70 / 10)  # the mean square under which a window is not classified
 SILENT_LOGIT = -20.0  # of every class in such a window
-FADED = 35.0  # dB under the loudest frame within about 10 s, below which a frame holds no sound
+AUDIBLE_RANGE = 35.0  # dB under the loudest frame within about 10 s, below which a frame holds no sound
 
 
 class Tagger(FrameDetector):
@@ -78,7 +78,7 @@ class Tagger(FrameDetector):
             levels = frame_levels(samples)
             logits = np.stack(list(islice(frames, len(levels))))
             # A window's classes belong to its audible frames, which sharpens the times of isolated sounds.
-            is_audible = levels > levels.max() - FADED
+            is_audible = levels > levels.max() - AUDIBLE_RANGE
             labels = is_audible[:, None] * self._is_event / (1 + np.exp(-logits))
             probabilities = FrameProbabilities.from_labels(labels)
             no_counts = np.zeros_like(probabilities.counts)  # the class tree counts the sources

@@ -199,7 +199,7 @@ UNKNOWN_WORDS = Words(
 
 
 class Vocabulary:
-    """The words for each class of a model. `vocabulary[label]` gives the `Words` of any label at all."""
+    """The words for each class of a model. Indexing by any other label gives the package's words for it."""
 
     def __init__(self, words: Mapping[str, Words]) -> None:
         self._words = dict(words)
