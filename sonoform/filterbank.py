@@ -1,13 +1,16 @@
-"""The mel filter bank. Analysing does without torchaudio, which fails beside another build of torch."""
+"""Filter banks. Analysing does without torchaudio, which fails beside another build of torch."""
 
 import math
 
 import torch
+from torch import nn
 
 # Slaney's mel scale is linear up to 1 kHz and logarithmic above.
 KNEE_HERTZ = 1000.0
 KNEE_MELS = 15.0
 LOG_STEP = math.log(6.4) / 27
+
+BLOCK = 16  # neighbouring filters that are applied in one matrix product
 
 
 def _hertz_to_mels(hertz: float) -> float:
@@ -45,3 +48,26 @@ def mel_filters(
     falling = (right - frequencies) / (right - centre)
     filters = torch.minimum(rising, falling).clamp(min=0)
     return filters * (2 / (right - left)) if equal_area else filters
+
+
+class FilterBank(nn.Module):
+    """Applies narrow filters, several times faster than one product with their mostly empty matrix.
+
+    Args:
+        filters: (bins, bands) weights. They are not saved with a model.
+    """
+
+    filters: torch.Tensor
+
+    def __init__(self, filters: torch.Tensor) -> None:
+        super().__init__()
+        self.register_buffer("filters", filters, persistent=False)
+        self.blocks = []  # the bins and the bands of each block of filters
+        for first in range(0, filters.shape[1], BLOCK):
+            bands = slice(first, first + BLOCK)
+            used = filters[:, bands].any(1).nonzero()
+            self.blocks.append((slice(int(used[0]), int(used[-1]) + 1), bands))
+
+    def forward(self, spectra: torch.Tensor) -> torch.Tensor:
+        """Map (..., bins) `spectra` to (..., bands)."""
+        return torch.cat([spectra[..., bins] @ self.filters[bins, bands] for bins, bands in self.blocks], -1)

@@ -5,11 +5,13 @@ operation do. Idle threads inside torch also spin, which is ruinous on a machine
 """
 
 import os
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -164,10 +166,16 @@ def _one_blas_thread() -> Iterator[None]:
                 _on_new_thread(_blas_limits.close)
 
 
-def _limit_blas() -> None:
+@lru_cache(maxsize=1)
+def _blas_libraries(modules: int) -> list[Any]:
+    """The loaded BLAS libraries. Finding them is slow, so it is redone only when there are more `modules`."""
     from threadpoolctl import ThreadpoolController
 
-    for library in ThreadpoolController().select(user_api="blas").lib_controllers:
+    return ThreadpoolController().select(user_api="blas").lib_controllers
+
+
+def _limit_blas() -> None:
+    for library in _blas_libraries(len(sys.modules)):
         if library.num_threads != 1:
             _blas_limits.callback(library.set_num_threads, library.num_threads)
             library.set_num_threads(1)

@@ -2,7 +2,7 @@ import pytest
 import torch
 from torchaudio.functional import melscale_fbanks
 
-from sonoform.filterbank import mel_filters
+from sonoform.filterbank import FilterBank, mel_filters
 
 
 @pytest.mark.parametrize(
@@ -13,3 +13,12 @@ def test_the_filters_are_torchaudios(size, bands, lowest, highest, equal_area):
     norm = "slaney" if equal_area else None
     expected = melscale_fbanks(size // 2 + 1, lowest, highest, bands, 16_000, norm, "slaney")
     torch.testing.assert_close(mel_filters(size, 16_000, bands, lowest, highest, equal_area), expected)
+
+
+@pytest.mark.parametrize("bands", [5, 48, 128])
+def test_a_filter_bank_is_the_product_with_its_matrix(bands):
+    filters = mel_filters(1024, 16_000, bands, 30, 7600)
+    spectra = torch.rand(2, 7, 513, generator=torch.Generator().manual_seed(0))
+    bank = FilterBank(filters)
+    torch.testing.assert_close(bank(spectra), spectra @ filters)
+    assert not bank.state_dict()

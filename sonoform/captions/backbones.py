@@ -85,6 +85,7 @@ class ResNet(nn.Module):
         self.channel_shares = channel_shares
         self.conv1 = nn.Conv2d(len(channel_shares), RESNET_STEM_CHANNELS, 7, stride=2, padding=3, bias=False)
         self.bn1 = nn.BatchNorm2d(RESNET_STEM_CHANNELS)
+        self.maxpool = nn.MaxPool2d(3, stride=2, padding=1)
         self.blocks = nn.ModuleList()
         inputs = RESNET_STEM_CHANNELS
         for index in range(depth):
@@ -118,7 +119,7 @@ class ResNet(nn.Module):
         """
         image = self.conv1(image).contiguous(memory_format=torch.channels_last)
         # Pooling before the ReLU gives the same result, and leaves it a quarter of the work.
-        image = functional.max_pool2d(self.bn1(image), 3, stride=2, padding=1).relu_()
+        image = self.maxpool(self.bn1(image)).relu_()
         outputs = []
         for block in self.blocks:
             image = block(image)

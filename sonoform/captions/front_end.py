@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from sonoform.captions import RATE
-from sonoform.filterbank import mel_filters
+from sonoform.filterbank import FilterBank, mel_filters
 
 HOP = 320  # samples: 20 ms
 BANDS = 128
@@ -35,9 +35,7 @@ class Spectrograms(nn.Module):
         columns: `FEATURES`, or `IMAGE.stop` to spare computing Whisper's input.
     """
 
-    long_filters: Tensor
     short_filters: Tensor
-    whisper_filters: Tensor
 
     def __init__(self, columns: int = FEATURES) -> None:
         super().__init__()
@@ -48,9 +46,9 @@ class Spectrograms(nn.Module):
         interpolation = nn.functional.interpolate(bins, len(long), mode="linear", align_corners=True)[0]
         short = interpolation @ long * (LONG_FFT / SHORT_FFT)
         whisper = mel_filters(WHISPER_FFT, RATE, WHISPER_BANDS, 0, RATE / 2, equal_area=True)
-        self.register_buffer("long_filters", long, persistent=False)
+        self.long_filters = FilterBank(long)
         self.register_buffer("short_filters", short, persistent=False)
-        self.register_buffer("whisper_filters", whisper, persistent=False)
+        self.whisper_filters = FilterBank(whisper)
 
     def forward(self, audio: Tensor) -> Tensor:
         """Compute the spectrograms.
@@ -64,14 +62,14 @@ class Spectrograms(nn.Module):
         """
         with torch.autocast(audio.device.type, enabled=False):
             audio = audio / (audio.abs().amax(1, keepdim=True) + TINY)
-            long = _power(audio, LONG_FFT, HOP) @ self.long_filters
+            long = self.long_filters(_power(audio, LONG_FFT, HOP))
             short = _power(audio, SHORT_FFT, HOP // SHORT_FRAMES)
             short = short.unflatten(1, (-1, SHORT_FRAMES)).amax(2) @ self.short_filters
             image = _log_relative(torch.cat([long, short], 2), long) / 2 + 2
             if self.columns == IMAGE.stop:
                 return image
 
-            whisper = _power(audio, WHISPER_FFT, HOP // WHISPER_FRAMES) @ self.whisper_filters
+            whisper = self.whisper_filters(_power(audio, WHISPER_FFT, HOP // WHISPER_FRAMES))
             whisper = _log_relative(whisper, whisper) / 4 + 1.2
             return torch.cat([image, whisper.view(*image.shape[:2], -1)], 2)
 
@@ -79,9 +77,14 @@ class Spectrograms(nn.Module):
 def _power(audio: Tensor, size: int, hop: int) -> Tensor:
     """(batch, samples / hop, size / 2 + 1): frame i is centred on the middle of hop i."""
     margin = (size - hop) // 2
-    frames = nn.functional.pad(audio, (margin, margin)).unfold(1, size, hop)
-    spectrum = torch.fft.rfft(frames * torch.hann_window(size, device=audio.device))
-    return spectrum.real.square().addcmul_(spectrum.imag, spectrum.imag)
+    return _frame_powers(functional.pad(audio, (margin, margin)), size, hop)
+
+
+def _frame_powers(audio: Tensor, size: int, hop: int) -> Tensor:
+    """(..., frames, size / 2 + 1): the power spectra of (..., samples) `audio` under a Hann window."""
+    frames = audio.unfold(-1, size, hop) * torch.hann_window(size, device=audio.device)
+    real, imaginary = torch.view_as_real(torch.fft.rfft(frames)).square_().unbind(-1)
+    return real + imaginary
 
 
 def _log_relative(power: Tensor, reference: Tensor) -> Tensor:
@@ -103,16 +106,12 @@ class LogMel(nn.Module):
         equal_area: Give each filter an area of 1, as Whisper does, and not a peak of 1.
     """
 
-    window: torch.Tensor
-    filters: torch.Tensor
-
     def __init__(self, bands: int, size: int, hop: int, depth: float = 80, equal_area: bool = False) -> None:
         super().__init__()
         self.hop = hop
         self.depth = depth
-        filters = mel_filters(size, RATE, bands, 0, RATE / 2, equal_area)
-        self.register_buffer("window", torch.hann_window(size), persistent=False)
-        self.register_buffer("filters", filters, persistent=False)
+        self.size = size
+        self.filters = FilterBank(mel_filters(size, RATE, bands, 0, RATE / 2, equal_area))
 
     def forward(self, audio: torch.Tensor) -> torch.Tensor:
         """Compute the spectrogram, in full precision even under autocast.
@@ -124,12 +123,8 @@ class LogMel(nn.Module):
             (batch, bands, samples // hop + 1). Frame i is centred on sample i * hop.
         """
         with torch.autocast(audio.device.type, enabled=False):
-            size = len(self.window)
-            padded = functional.pad(audio, (size // 2, size // 2))
-            frames = padded.unfold(-1, size, self.hop)
-            spectrum = torch.fft.rfft(frames * self.window)
-            power = spectrum.real.square() + spectrum.imag.square()
-            mel = (power @ self.filters).sum(1).transpose(1, 2)
+            padded = functional.pad(audio, (self.size // 2, self.size // 2))
+            mel = self.filters(_frame_powers(padded, self.size, self.hop).sum(1)).mT
 
             peak = mel.amax((1, 2), keepdim=True).clamp(min=TINY)
             floor = 10 ** (-self.depth / 10)

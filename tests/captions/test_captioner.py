@@ -9,6 +9,7 @@ import pytest
 from sonoform.audio import stream_array
 from sonoform.captions import RATE
 from sonoform.captions.captioner import Captioner
+from sonoform.captions.detection.cpu_inference import has_int8
 from sonoform.datamodules.sounds.demo import demo_sound
 from sonoform.datamodules.sounds.effects import place
 from sonoform.models.files import model_path, read_description
@@ -59,7 +60,9 @@ def test_level_dual_mono_and_opposite_phase_change_nothing(captioner, samples):
     assert spans(captioner([samples])) == spans(captioner([TWO]))
 
 
-def test_processors_with_and_without_bfloat16_agree(captioner, monkeypatch):
+@pytest.mark.parametrize("int8", [False, has_int8()])
+def test_processors_with_and_without_bfloat16_and_int8_agree(captioner, int8, monkeypatch):
+    monkeypatch.setattr("sonoform.captions.detection.cpu_inference.has_int8", lambda: int8)
     monkeypatch.setattr("sonoform.captions.detection.detector.has_bfloat16", lambda: False)
     for ours, theirs in zip(captioner([TWO]).events, Captioner()([TWO]).events, strict=True):
         assert ours.label == theirs.label

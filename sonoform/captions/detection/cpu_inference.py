@@ -1,34 +1,34 @@
-"""The detector's network, rearranged to run fast on a CPU. It can no longer be trained or saved."""
+"""The detector's network, rearranged to run fast on a CPU. It can no longer be trained or saved.
+
+On x86, its large layers multiply 8-bit integers (dynamic quantization). The weights are stored in 8 bits
+anyway, and the logits move about as much as they do in bfloat16. This calls oneDNN's operators directly, as
+torch's compiler does, because `torch.ao.quantization` is deprecated and has no dynamic convolution.
+"""
 
 import copy
+import math
+from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 from torch.nn.utils import fuse_conv_bn_eval
 
 from sonoform.captions.backbones import ResNet
-from sonoform.captions.network import DetectorNetwork
+from sonoform.captions.network import DetectorNetwork, EventNet
+from sonoform.models.quantization import quantize_rows
 
-# Winograd's F(4 x 4, 3 x 3), after Lavin and Gray (2016), who call these matrices B', G and A'.
-TILE = 4  # outputs along each side
-PATCH = TILE + 2  # the inputs that they read
-INPUT_TRANSFORM = torch.tensor(
-    [
-        [4.0, 0, -5, 0, 1, 0],
-        [0, -4, -4, 1, 1, 0],
-        [0, 4, -4, -1, 1, 0],
-        [0, -2, -1, 2, 1, 0],
-        [0, 2, -1, -2, 1, 0],
-        [0, 4, 0, -5, 0, 1],
-    ]
-)
-KERNEL_TRANSFORM = (
-    torch.tensor([[6, 0, 0], [-4, -4, -4], [-4, 4, -4], [1, 2, 4], [1, -2, 4], [0, 0, 24]]) / 24
-)
-OUTPUT_TRANSFORM = torch.tensor(
-    [[1.0, 1, 1, 1, 1, 0], [0, 1, -1, 2, -2, 0], [0, 1, 1, 4, 4, 0], [0, 1, -1, 8, -8, 1]]
-)
+# A smaller layer is not quantized. That includes the first convolution, which is by far the most sensitive.
+FEWEST_WEIGHTS = 8192
+SMALLEST_RANGE = 1e-12  # of a layer's input, so that one of all zeros has a scale
+FLOAT_OUTPUT = (1.0, 0, torch.float32, "none", [], "")  # its scale, zero point and type, and no activation
+
+Layer = nn.Conv1d | nn.Conv2d | nn.Linear
+
+
+def has_int8() -> bool:
+    """Whether oneDNN has fast 8-bit kernels for this processor."""
+    has_onednn = torch.backends.mkldnn.is_available() and torch.backends.mkldnn.enabled
+    return bool(has_onednn and torch.cpu.get_capabilities().get("avx2"))
 
 
 def for_cpu(network: DetectorNetwork, bfloat16: bool) -> nn.Module:
@@ -36,62 +36,84 @@ def for_cpu(network: DetectorNetwork, bfloat16: bool) -> nn.Module:
 
     Args:
         network: It is left as it is.
-        bfloat16: Whether the copy is to run under autocast. Its weights are then converted once, and not at
-            every call. Otherwise its 3 x 3 convolutions with a stride of 1 use Winograd's method.
+        bfloat16: Whether the copy is to run under autocast. Its floating-point weights are then converted
+            once, and not at every call.
     """
     fast = copy.deepcopy(network)
-    for module in list(fast.modules()):
-        if bfloat16 and isinstance(module, nn.Conv1d | nn.Conv2d | nn.Linear):
-            module.bfloat16()
-        elif not bfloat16 and isinstance(module, ResNet):
-            _use_winograd(module)
+    is_quantized = isinstance(fast, EventNet) and has_int8()
+    if isinstance(fast, EventNet):
+        _fold_batch_norms(fast.backbone.resnet)
+        fast.backbone.resnet.maxpool = _MaxPoolBeforeReLU()
+    for name, layer in list(fast.named_modules()):
+        if not isinstance(layer, Layer):
+            continue
+        if is_quantized and layer.weight.numel() >= FEWEST_WEIGHTS:
+            fast.set_submodule(name, Int8Layer(layer))
+        elif bfloat16:
+            layer.bfloat16()
     return fast
 
 
-def _use_winograd(resnet: ResNet) -> None:
-    """Fold the batch norms into the convolutions, and replace those that Winograd's method applies to."""
-    resnet.conv1 = fuse_conv_bn_eval(resnet.conv1, resnet.bn1)
-    resnet.set_submodule("bn1", nn.Identity())
-    for block in resnet.blocks:
-        for conv_name, norm_name in ("conv1", "bn1"), ("conv2", "bn2"):
-            conv = fuse_conv_bn_eval(getattr(block, conv_name), getattr(block, norm_name))
-            block.set_submodule(conv_name, WinogradConv(conv) if conv.stride == (1, 1) else conv)
-            block.set_submodule(norm_name, nn.Identity())
+def _fold_batch_norms(resnet: ResNet) -> None:
+    """Move each batch norm's scale and shift into the convolution before it."""
+    for parent in list(resnet.modules()):
+        children = list(parent.named_children())
+        for (conv_name, conv), (norm_name, norm) in pairwise(children):
+            if isinstance(conv, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):
+                parent.set_submodule(conv_name, fuse_conv_bn_eval(conv, norm))
+                parent.set_submodule(norm_name, nn.Identity())
 
 
-class WinogradConv(nn.Module):
-    """A 3 x 3 convolution that takes 36 products for a tile of 16 outputs, where the plain way takes 144.
-
-    Args:
-        conv: The convolution, with a bias, a stride of 1 and a padding of 1.
-    """
-
-    def __init__(self, conv: nn.Conv2d) -> None:
-        super().__init__()
-        kernels = conv.weight.detach().permute(2, 3, 1, 0)
-        # (PATCH * PATCH, input channels, output channels)
-        self.kernels = _transform(KERNEL_TRANSFORM, kernels).view(PATCH**2, conv.in_channels, -1)
-        assert conv.bias is not None
-        self.bias = conv.bias
+class _MaxPoolBeforeReLU(nn.Module):
+    """ResNet's 3 x 3 max pooling with a stride of 2, one axis at a time. Torch's also finds the indices."""
 
     def forward(self, image: Tensor) -> Tensor:
-        """Convolve a (batch, channels, height, width) `image`. The result has its channels last in memory."""
-        batch, channels, height, width = image.shape
-        margins = (0, 0, 1, 1 + -width % TILE, 1, 1 + -height % TILE)  # which also fill the last tiles
-        padded = functional.pad(image.permute(0, 2, 3, 1), margins)
-        patches = padded.unfold(1, PATCH, TILE).unfold(2, PATCH, TILE).permute(4, 5, 0, 1, 2, 3)
-        rows, columns = patches.shape[3:5]
-
-        transformed = _transform(INPUT_TRANSFORM, patches).view(PATCH**2, -1, channels)
-        products = torch.bmm(transformed, self.kernels).view(PATCH, PATCH, -1)
-        tiles = _transform(OUTPUT_TRANSFORM, products).view(TILE, TILE, batch, rows, columns, -1)
-
-        joined = tiles.permute(2, 3, 0, 4, 1, 5).reshape(batch, rows * TILE, columns * TILE, -1)
-        return joined.add_(self.bias)[:, :height, :width].permute(0, 3, 1, 2)
+        """Pool a (batch, channels, even, even) `image`. A negative result may be any negative input."""
+        # Positive floats have the same order as their bits, and integers are compared far faster.
+        pooled = image.view(torch.int16) if image.dtype == torch.bfloat16 else image
+        for _ in range(2):
+            even, odd = pooled[:, :, 0::2], pooled[:, :, 1::2]
+            pooled = torch.maximum(even, odd)
+            pooled[:, :, 1:].clamp_(min=odd[:, :, :-1])
+            pooled = pooled.mT
+        return pooled.view(image.dtype).float()
 
 
-def _transform(matrix: Tensor, squares: Tensor) -> Tensor:
-    """Multiply the first two axes of (n, n, ...) `squares` by an (m, n) `matrix`, giving (m, m, the rest)."""
-    outputs, inputs = matrix.shape
-    along_rows = matrix @ squares.reshape(inputs, -1)
-    return matrix @ along_rows.view(outputs, inputs, -1)
+class Int8Layer(nn.Module):
+    """A convolution or a linear layer whose inputs are quantized over their own range at every call.
+
+    Args:
+        layer: The floating-point layer, which has a bias. A convolution is padded by half of its kernel.
+    """
+
+    def __init__(self, layer: Layer) -> None:
+        super().__init__()
+        weights, scales = quantize_rows(layer.weight.detach())
+        scales = scales.flatten()
+        geometry = []
+        if isinstance(layer, nn.Linear):
+            packed = torch.ops.onednn.qlinear_prepack(weights, None)
+            self.operator = torch.ops.onednn.qlinear_pointwise.default
+        else:
+            padding = [size // 2 for size in layer.kernel_size]
+            geometry = [layer.stride, padding, layer.dilation, layer.groups]
+            packed = torch.ops.onednn.qconv_prepack(weights, scales, 1.0, 0, *geometry, None)
+            self.operator = torch.ops.onednn.qconv_pointwise.default
+        zero_points = torch.zeros(len(scales), dtype=torch.long)
+        self.arguments = (packed, scales, zero_points, layer.bias.detach(), *geometry, *FLOAT_OUTPUT)
+
+        # Without VNNI, pairs of products are added in 16 bits, which inputs over 127 would overflow.
+        capabilities = torch.cpu.get_capabilities()
+        has_vnni = capabilities.get("avx512_vnni") or capabilities.get("avx_vnni")
+        self.steps = 254 if has_vnni else 126  # one is spare, since the zero point is rounded
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        """Return what the layer gives for `inputs`, in float32."""
+        inputs = inputs.float()
+        lowest = min(inputs.amin().item(), 0)
+        highest = max(inputs.amax().item(), SMALLEST_RANGE)
+        scale = (highest - lowest) / self.steps
+        zero_point = math.ceil(-lowest / scale)
+        # The half makes the conversion round. It is three times faster by way of int16.
+        shifted = torch.add(torch.tensor(zero_point + 0.5), inputs, alpha=1 / scale)
+        return self.operator(shifted.to(torch.int16).to(torch.uint8), scale, zero_point, *self.arguments)

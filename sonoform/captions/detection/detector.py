@@ -223,6 +223,8 @@ class Detector(FrameDetector):
             name: (values if name == "embeddings" else values.sigmoid()).cpu().numpy()
             for name, values in outputs.items()
         }
+        if len(arrays) == len(FrameProbabilities._fields):
+            return FrameProbabilities(**arrays)
         return FrameProbabilities.from_labels(arrays["labels"])._replace(**arrays)
 
     def windows(self, blocks: Iterable[np.ndarray]) -> Iterator[Window]:

@@ -6,6 +6,7 @@ from sonoform.captions import RATE
 
 EAR_DELAY = 0.00066  # seconds between the channels for a sound at 90 degrees
 FRAME = 512  # samples
+WINDOW = np.hanning(FRAME).astype(np.float32)
 CODEC_ERROR = 1e-3  # the share of its power by which a codec may set two copies of a channel apart
 FAINT_CUE = 3.0  # degrees under which a cue is taken to be missing, as the delay is from a mixing desk
 WHITENING = 0.7  # 0 is plain cross-correlation, and 1 is GCC-PHAT
@@ -30,8 +31,10 @@ def is_stereo(samples: np.ndarray) -> bool:
     """
     if len(samples) < 2:
         return False
-    mid = np.square(samples[0] + samples[1]).sum()
-    side = np.square(samples[0] - samples[1]).sum()
+    left, right = samples
+    total = np.dot(left, left) + np.dot(right, right)
+    shared = 2 * np.dot(left, right)
+    mid, side = total + shared, total - shared  # the energies of their sum and of their difference
     return bool(min(mid, side) > CODEC_ERROR * max(mid, side))
 
 
@@ -66,7 +69,7 @@ def is_diffuse(samples: np.ndarray) -> bool:
 def _spectra(samples: np.ndarray) -> np.ndarray:
     """(2, samples) to (2, frames, frequencies)."""
     padded = np.pad(samples, ((0, 0), (0, -samples.shape[1] % FRAME)))
-    return np.fft.rfft(padded.reshape(2, -1, FRAME) * np.hanning(FRAME))
+    return np.fft.rfft(padded.reshape(2, -1, FRAME) * WINDOW)
 
 
 def _angle_by_level(left: np.ndarray, right: np.ndarray, cross_spectrum: np.ndarray) -> float:

@@ -60,9 +60,9 @@ def fuse_heads(
     is_doubted = torch.as_tensor(needs_teacher, device=logits.device)
     blended = torch.lerp(logits, distilled, FAMILY_WEIGHT * crowding.maximum(is_doubted)).sigmoid()
     certain = ~is_doubted * logits.sigmoid() ** CERTAINTY_POWER
-    family = torch.maximum(blended, certain)[..., roots]
+    family = torch.maximum(blended, certain).gather(-1, root_columns)
     log_members = functional.logsigmoid(torch.lerp(logits, distilled, MEMBER_WEIGHT * crowding))
-    member = (log_members - log_members[..., roots]).clamp(max=0).exp()
+    member = (log_members - log_members.gather(-1, root_columns)).clamp(max=0).exp()
     return (family * member).logit(TINY)
 
 
