@@ -15,7 +15,7 @@ from sonoform.sections.beats.pulse import PulseWeights, follow_pulse
 WEIGHTS = PulseWeights(lean=1.6, least_activation=0.42)
 
 
-def decode_as_before(
+def decode_legacy(
     output: Activations, bpm: float | None, score_beats: Callable[[np.ndarray], BeatScores]
 ) -> Grid:
     """Decode the frame network's `output`, near `bpm` if given. `score_beats` runs the beat network."""

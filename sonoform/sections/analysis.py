@@ -11,9 +11,10 @@ from sonoform.errors import SonoformError
 from sonoform.models.class_paths import class_paths
 from sonoform.results import Frames, Section, SongForm
 from sonoform.sections.beats.grid import Grid
-from sonoform.sections.beats.tracker import BeatTracker, shipped_tracker, track_beats
+from sonoform.sections.beats.network import Activations
+from sonoform.sections.beats.tracker import BeatTracker, shipped_tracker
 from sonoform.sections.features.form import form_features, mel_features
-from sonoform.sections.features.frames import HOP
+from sonoform.sections.features.frames import HOP, sigmoid
 from sonoform.sections.features.front_ends import FrontEnd, build_front_end, compute_frames, front_end_spec
 from sonoform.sections.features.spectra import MEL_HOP, PITCH_HOP, RATE, Spectra, compute_spectra
 from sonoform.sections.labels import FIRST_DETECTOR, NON_MUSIC, SILENCE
@@ -53,7 +54,7 @@ class SectionFinder:
         self.model = SectionModel.load(model, trust) if method == "joint" else None
         if voice_detector and self.model and self.model.detector == FIRST_DETECTOR:
             raise SonoformError(f"{model}: a model from 0.2.0 or earlier reads only its own voice detector")
-        self.tracker = BeatTracker.load(beat_tracker) if beat_tracker else None
+        self.tracker = BeatTracker.load(beat_tracker) if beat_tracker else shipped_tracker()
         self.detector = load_detector(voice_detector) if voice_detector else None
         self.labels = self.model.labels if self.model else []
         self.front_end: FrontEnd | None = None
@@ -72,33 +73,40 @@ class SectionFinder:
             bpm: About its tempo, if that is known.
             frames: Whether the result is to have the networks' outputs.
         """
-        samples = None
-        mono = map(to_mono, blocks)
-        if self.front_end:
-            samples = np.concatenate(list(mono))
-            spectra = compute_spectra(map(to_mono, stream_array(samples, self.rate, RATE)))
-            # Resampling can change the length by a sample, and with it the number of frames.
-            spectra = replace(spectra, duration=len(samples) / self.rate, silent=not samples.any())
-        else:
-            spectra = compute_spectra(mono)
-        form = self._find_form(spectra, samples, bpm)
-        return replace(form, frames=self._frames(spectra, samples, bpm)) if frames else form
+        spectra, samples = self._read(blocks)
+        duration = spectra.duration
+        silence = SongForm(None, duration, (Section(0.0, duration, SILENCE, "A", 1.0),))
+        if spectra.silent and not frames:
+            return silence
 
-    def _find_form(self, spectra: Spectra, samples: np.ndarray | None, bpm: float | None) -> SongForm:
-        if spectra.silent:
-            return SongForm(None, spectra.duration, (Section(0.0, spectra.duration, SILENCE, "A", 1.0),))
-
-        grid = track_beats(spectra, bpm, self.tracker)
         detection = self._detect_voice(spectra)
-        if self.model:
-            features = self._features(self.model, spectra, samples, detection)
-            sections, grid = self.model.analyse(features, spectra.duration, grid, detection)
-        else:
+        if not self.model:
             assert detection
-            sections, grid = _with_hhsmm(spectra, grid, detection)
-        beats = tuple(grid.times.tolist())
-        downbeats = tuple(grid.downbeats.tolist())
-        return SongForm(None, spectra.duration, tuple(sections), (), grid.bpm, beats, downbeats, grid.metre)
+            grid = self.tracker(spectra.mel, spectra.pitch, bpm)
+            return _song_form(*_with_hhsmm(spectra, grid, detection), duration)
+
+        features = self._features(self.model, spectra, samples, detection)
+        mel, pitch, is_silent = spectra.mel, spectra.pitch, spectra.silent
+        # The spectrograms are most of a long recording's memory, so each goes once it has been read.
+        del spectra, samples
+        activations = self.tracker.predict_frames(mel)
+        del mel
+        grid = self.tracker.decode(activations, pitch, bpm)
+
+        form = silence
+        if not is_silent:
+            form = _song_form(*self.model.analyse(features, duration, grid, detection), duration)
+        return replace(form, frames=_frames(self.model, features, activations, grid)) if frames else form
+
+    def _read(self, blocks: Iterable[np.ndarray]) -> tuple[Spectra, np.ndarray | None]:
+        """A recording's spectrograms, and its mono samples if a front end of the user's needs them."""
+        mono = map(to_mono, blocks)
+        if not self.front_end:
+            return compute_spectra(mono), None
+        samples = np.concatenate(list(mono))
+        spectra = compute_spectra(map(to_mono, stream_array(samples, self.rate, RATE)))
+        # Resampling can change the length by a sample, and with it the number of frames.
+        return replace(spectra, duration=len(samples) / self.rate, silent=not samples.any()), samples
 
     def _detect_voice(self, spectra: Spectra) -> Detection | None:
         is_first_detector = self.model and self.model.detector == FIRST_DETECTOR
@@ -118,29 +126,31 @@ class SectionFinder:
 
         return form_features(spectra, voice_probabilities(spectra.mel))
 
-    def _frames(self, spectra: Spectra, samples: np.ndarray | None, bpm: float | None) -> Frames:
-        """The networks' outputs for the whole recording, with any parts that are not music."""
-        assert self.model
-        features = self._features(self.model, spectra, samples, self._detect_voice(spectra))
-        log_posteriors, boundary_logits, embeddings = self.model.predict_frames(features)
-        tracker = self.tracker or shipped_tracker()
-        activations = tracker.predict_frames(spectra.mel)
-        grid = tracker.decode(activations, spectra.pitch, bpm)
 
-        # Downbeats are predicted for each beat, so their curve is the beats' times that of the nearest beat.
-        beat_times = np.arange(len(activations.beats)) * MEL_HOP / RATE
-        nearest = np.searchsorted((grid.times[:-1] + grid.times[1:]) / 2, beat_times)
-        is_downbeat = grid.downbeat_probabilities[nearest] if len(grid.times) else 0.0
-        return Frames(
-            times=(np.arange(len(features)) + 0.5) * HOP,
-            labels=self.labels,
-            probabilities=np.exp(log_posteriors),
-            embeddings=embeddings,
-            boundary=np.exp(-np.logaddexp(0, -boundary_logits)),
-            beat_times=beat_times,
-            beat=activations.beats,
-            downbeat=activations.beats * is_downbeat,
-        )
+def _song_form(sections: list[Section], grid: Grid, duration: float) -> SongForm:
+    beats = tuple(grid.times.tolist())
+    downbeats = tuple(grid.downbeats.tolist())
+    return SongForm(None, duration, tuple(sections), (), grid.bpm, beats, downbeats, grid.metre)
+
+
+def _frames(model: SectionModel, features: np.ndarray, activations: Activations, grid: Grid) -> Frames:
+    """The networks' outputs for the whole recording, with any parts that are not music."""
+    log_posteriors, boundary_logits, embeddings = model.predict_frames(features)
+
+    # Downbeats are predicted for each beat, so their curve is the beats' times that of the nearest beat.
+    beat_times = np.arange(len(activations.beats)) * MEL_HOP / RATE
+    nearest = np.searchsorted((grid.times[:-1] + grid.times[1:]) / 2, beat_times)
+    is_downbeat = grid.downbeat_probabilities[nearest] if len(grid.times) else 0.0
+    return Frames(
+        times=(np.arange(len(features)) + 0.5) * HOP,
+        labels=model.labels,
+        probabilities=np.exp(log_posteriors),
+        embeddings=embeddings,
+        boundary=sigmoid(boundary_logits),
+        beat_times=beat_times,
+        beat=activations.beats,
+        downbeat=activations.beats * is_downbeat,
+    )
 
 
 def _with_hhsmm(spectra: Spectra, grid: Grid, detection: Detection) -> tuple[list[Section], Grid]:

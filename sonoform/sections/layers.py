@@ -8,6 +8,7 @@ import math
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 HEADS = 4
 EDGE_WIDTH = 32
@@ -100,9 +101,17 @@ class TransformerMixer(nn.Module):
         inside = within(states, lengths)
         gated = self.gate(self.norm(states)) * inside[..., None]
         states = states + self.output(self.convolution(gated.mT).mT)
-        if not self.training and inside.all():
-            return self.layer(states)  # a mask would double the time
-        return self.layer(states, src_key_padding_mask=~inside)
+        # Torch's fast path for this layer stores every attention weight, and takes three times as long.
+        states = states + self.layer.dropout1(self._attend(self.layer.norm1(states), inside))
+        hidden = self.layer.dropout(self.layer.linear1(self.layer.norm2(states)).relu())
+        return states + self.layer.dropout2(self.layer.linear2(hidden))
+
+    def _attend(self, states: Tensor, inside: Tensor) -> Tensor:
+        attention = self.layer.self_attn
+        projected = functional.linear(states, attention.in_proj_weight, attention.in_proj_bias)
+        queries, keys, values = projected.unflatten(2, (3, HEADS, -1)).permute(2, 0, 3, 1, 4)
+        attended = functional.scaled_dot_product_attention(queries, keys, values, inside[:, None, None])
+        return attention.out_proj(attended.transpose(1, 2).flatten(2))
 
 
 MIXERS = {"lstm": LSTMMixer, "transformer": TransformerMixer}

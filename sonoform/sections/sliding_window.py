@@ -28,14 +28,14 @@ def sliding_window(
     """
     steps = math.ceil(len(frames) / stride)
     edges = np.linspace(0, steps, math.ceil(steps / window) + 1).astype(int)
-    windows = []
+    joined: list[np.ndarray] = []
     for start, end in pairwise(edges):
         first = max(start - context, 0)
         last = min(end + context, steps)
         outputs = predict(frames.take(np.arange(first * stride, last * stride), axis=0, mode="clip"))
-        kept = []
-        for output in outputs:
-            rows_per_step = len(output) // (last - first)
-            kept.append(output[(start - first) * rows_per_step : (end - first) * rows_per_step])
-        windows.append(kept)
-    return [np.concatenate(parts) for parts in zip(*windows, strict=True)]
+        for index, output in enumerate(outputs):
+            rows = len(output) // (last - first)  # in a step
+            if start == 0:
+                joined.append(np.empty((steps * rows, *output.shape[1:]), output.dtype))
+            joined[index][start * rows : end * rows] = output[(start - first) * rows : (end - first) * rows]
+    return joined

@@ -20,7 +20,7 @@ def test_features_do_not_depend_on_the_size_of_a_part(part, monkeypatch):
     whole = form.form_features(spectra, voice)
     monkeypatch.setattr(frames, "PART", part)
     monkeypatch.setattr(form, "PART", part)
-    monkeypatch.setattr(form, "LEVEL_CHUNK", part)
+    monkeypatch.setattr(form, "TIMBRE_CHUNK", part)
     np.testing.assert_allclose(form.form_features(spectra, voice), whole, atol=1e-4)
 
 

@@ -31,7 +31,7 @@ from sonoform.sections.features.spectra import Spectra, spectral_flux
 from sonoform.sections.sliding_window import sliding_window
 
 TASK = "beats"
-WINDOW = 1500  # rows of `TEMPO_HOP` frames in a sliding window
+WINDOW = 600  # rows of `TEMPO_HOP` frames in a sliding window
 CONTEXT = 40  # rows on either side of it: the network's receptive field
 
 QUIET = -7.5  # natural log of the power in a frame's loudest band, relative to the mean: 33 dB down
@@ -100,9 +100,9 @@ class BeatTracker:
     def decode(self, output: Activations, pitch: np.ndarray, bpm: float | None = None) -> Grid:
         """Find the grid in the `output` of `predict_frames`. `pitch` and `bpm` are as in a call."""
         if not self.network.ranks_grids:
-            from sonoform.legacy.beat_tracker import decode_as_before  # only old models need it
+            from sonoform.legacy.beat_tracker import decode_legacy  # only old models need it
 
-            return decode_as_before(output, bpm, lambda times: self.score_beats(times, output, pitch))
+            return decode_legacy(output, bpm, lambda times: self.score_beats(times, output, pitch))
 
         def score_grid(times: np.ndarray) -> np.ndarray:
             return self.score_beats(times, output, pitch).grid.numpy()
@@ -133,15 +133,9 @@ def shipped_tracker() -> BeatTracker:
     return BeatTracker.load()
 
 
-def track_beats(spectra: Spectra, bpm: float | None = None, tracker: BeatTracker | None = None) -> Grid:
-    """Find a recording's beats and bars.
-
-    Args:
-        spectra: The recording's.
-        bpm: About its tempo, in beats a minute, if that is known. It settles half or double time.
-        tracker: By default the shipped one.
-    """
-    return NO_GRID if spectra.silent else (tracker or shipped_tracker())(spectra.mel, spectra.pitch, bpm)
+def track_beats(spectra: Spectra, bpm: float | None = None) -> Grid:
+    """Find a recording's beats and bars with the shipped tracker. `bpm` is about its tempo, if known."""
+    return NO_GRID if spectra.silent else shipped_tracker()(spectra.mel, spectra.pitch, bpm)
 
 
 def _sounding_spans(is_quiet: np.ndarray) -> list[tuple[float, float, np.ndarray]]:

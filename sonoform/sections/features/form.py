@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from sonoform.sections.features.frames import PART, frame_count, on_grid
+from sonoform.sections.features.frames import HOP, PART, average_frames, frame_count, on_grid
 from sonoform.sections.features.spectra import (
     BINS_PER_SEMITONE,
     MEL_BANDS,
@@ -27,7 +27,8 @@ VOICE = TIMBRE.stop  # from -1 (nobody sings) to 1
 FORM_COLUMNS = VOICE + 1
 
 LEVEL_FLOOR = -11.5  # 50 dB below the mean; it hides what codecs and dither do to nearly empty bands
-LEVEL_CHUNK = 2000  # mel frames, which stay in a CPU's cache
+MEL_FRAMES = round(HOP * RATE / MEL_HOP)  # in a frame
+TIMBRE_CHUNK = 200  # frames, whose mel frames stay in a CPU's cache
 
 
 # Mauch and Dixon's chroma.
@@ -109,16 +110,14 @@ def _summing(columns: int, groups: int) -> np.ndarray:
     return np.repeat(np.eye(groups, dtype=np.float32), columns // groups, axis=0)
 
 
-def _timbre(mel: np.ndarray) -> np.ndarray:
-    """For each mel frame, the levels of `LEVEL_BANDS` bands and how much `ONSET_BANDS` bands have risen."""
+def _timbre(mel: np.ndarray, start: int, end: int) -> np.ndarray:
+    """The levels of `LEVEL_BANDS` bands and the rises of `ONSET_BANDS`, in frames `start` to `end - 1`."""
     averaging = _summing(MEL_BANDS, LEVEL_BANDS) / (MEL_BANDS // LEVEL_BANDS)
-    timbre = np.empty((len(mel), LEVEL_BANDS + ONSET_BANDS), np.float32)
-    for start in range(0, len(mel), LEVEL_CHUNK):
-        rows = np.arange(start - 1, min(start + LEVEL_CHUNK, len(mel)))  # with the frame before
-        levels = np.maximum(mel.take(rows, axis=0, mode="clip"), LEVEL_FLOOR) @ averaging
-        rises = np.maximum(np.diff(levels, axis=0), 0) @ _summing(LEVEL_BANDS, ONSET_BANDS)
-        timbre[start : start + LEVEL_CHUNK] = np.hstack([levels[1:], rises])
-    return timbre
+    # A frame reaches from the middle of one mel frame to that of another. Rises also need the one before.
+    rows = np.arange(start * MEL_FRAMES - 1, min(end * MEL_FRAMES + 1, len(mel)))
+    levels = np.maximum(mel.take(rows, axis=0, mode="clip"), LEVEL_FLOOR) @ averaging
+    rises = np.maximum(np.diff(levels, axis=0), 0) @ _summing(LEVEL_BANDS, ONSET_BANDS)
+    return average_frames(np.hstack([levels[1:], rises]), np.arange(end - start + 1) * MEL_FRAMES + 0.5)
 
 
 def form_features(spectra: Spectra, voice: np.ndarray) -> np.ndarray:
@@ -133,7 +132,9 @@ def form_features(spectra: Spectra, voice: np.ndarray) -> np.ndarray:
     """
     frames = np.empty((frame_count(spectra.duration), FORM_COLUMNS), np.float32)
     frames[:, CHROMA] = on_grid(note_chroma(spectra.thirds), PITCH_HOP / RATE, spectra.duration)
-    frames[:, TIMBRE] = on_grid(_timbre(spectra.mel), MEL_HOP / RATE, spectra.duration)
+    for start in range(0, len(frames), TIMBRE_CHUNK):
+        end = min(start + TIMBRE_CHUNK, len(frames))
+        frames[start:end, TIMBRE] = _timbre(spectra.mel, start, end)
     frames[:, VOICE] = 2 * voice[: len(frames)] - 1
     return frames
 

@@ -7,7 +7,8 @@ from functools import cache
 import numpy as np
 import torch
 
-from sonoform import filterbank
+from sonoform.filterbank import FilterBank, mel_filters
+from sonoform.sections.features.frames import PART
 
 RATE = 16_000
 
@@ -47,7 +48,8 @@ class Spectra:
         in_tune = self.thirds[:, 1::BINS_PER_SEMITONE]
         sharp = self.thirds[:, 2::BINS_PER_SEMITONE]
         pitch = in_tune + (flat + sharp) / 3
-        return pitch / (pitch.mean() + TINY)
+        pitch /= pitch.mean() + TINY
+        return pitch
 
 
 def compute_spectra(blocks: Iterable[np.ndarray]) -> Spectra:
@@ -65,7 +67,7 @@ def compute_spectra(blocks: Iterable[np.ndarray]) -> Spectra:
 
     def append(samples: np.ndarray) -> None:
         for store, rows in zip((mel_bytes, thirds_bytes), _transform(samples), strict=True):
-            store.extend(rows.numpy().tobytes())
+            store.extend(rows.numpy().data)
 
     pending = np.zeros(MARGIN, np.float32)
     length = 0
@@ -82,7 +84,8 @@ def compute_spectra(blocks: Iterable[np.ndarray]) -> Spectra:
     mean_power = float(mel.mean())
     mel.div_(mean_power + TINY).add_(MEL_FLOOR).log_()
 
-    thirds = _retune(np.frombuffer(thirds_bytes, np.float32).reshape(-1, BINS_PER_SEMITONE * PITCHES))
+    thirds = np.frombuffer(thirds_bytes, np.float32).reshape(-1, BINS_PER_SEMITONE * PITCHES)
+    _retune(thirds)
     thirds /= thirds.mean() + TINY
     return Spectra(mel.numpy(), thirds, duration=length / RATE, silent=mean_power < SILENT_POWER)
 
@@ -97,41 +100,37 @@ def _transform(samples: np.ndarray) -> tuple[torch.Tensor, torch.Tensor]:
     """Mel power, and magnitude in thirds of semitones, of a chunk that has `MARGIN` on either side."""
     audio = torch.from_numpy(samples)
     inset = MARGIN - MEL_FFT // 2  # centres the shorter frames on the same samples as the longer
-    mel_filters = _mel_filters()
-    pitch_filters = _pitch_filters()
-    mel = _power(audio[inset:-inset], MEL_FFT, MEL_HOP, len(mel_filters)) @ mel_filters
-    thirds = _power(audio, PITCH_FFT, PITCH_HOP, len(pitch_filters)).sqrt() @ pitch_filters
+    mel = _mel_filters()(_magnitudes(audio[inset:-inset], MEL_FFT, MEL_HOP).square_())
+    thirds = _pitch_filters()(_magnitudes(audio, PITCH_FFT, PITCH_HOP))
     return mel, thirds
 
 
-def _power(audio: torch.Tensor, size: int, hop: int, bins: int) -> torch.Tensor:
-    """(frames, bins): the lowest `bins` of a power spectrogram."""
-    frames = audio.unfold(0, size, hop) * torch.hann_window(size)
-    spectrum = torch.fft.rfft(frames)[:, :bins]
-    return spectrum.real.square() + spectrum.imag.square()
+def _magnitudes(audio: torch.Tensor, size: int, hop: int) -> torch.Tensor:
+    """(frames, size / 2 + 1): a magnitude spectrogram."""
+    spectrum = torch.fft.rfft(audio.unfold(0, size, hop) * torch.hann_window(size))
+    return torch.from_numpy(np.abs(spectrum.numpy()))  # torch's `abs` of complex numbers is far slower
 
 
 @cache
-def _mel_filters() -> torch.Tensor:
-    return filterbank.mel_filters(MEL_FFT, RATE, MEL_BANDS, *MEL_RANGE)
+def _mel_filters() -> FilterBank:
+    return FilterBank(mel_filters(MEL_FFT, RATE, MEL_BANDS, *MEL_RANGE))
 
 
 @cache
-def _pitch_filters() -> torch.Tensor:
-    """(bins, 3 * PITCHES) triangles, each at least one FFT bin wide. Bins above the last are left out."""
+def _pitch_filters() -> FilterBank:
+    """Triangles for `3 * PITCHES` thirds of semitones, each at least one FFT bin wide."""
     notes = LOWEST_PITCH + (torch.arange(PITCHES * BINS_PER_SEMITONE) - 1) / BINS_PER_SEMITONE
     centres = 440 * 2 ** ((notes - 69) / 12)
     bin_width = RATE / PITCH_FFT
     spacing = centres * (2 ** (1 / 12 / BINS_PER_SEMITONE) - 1)
     widths = spacing.clamp(min=bin_width)
-    bins = int((centres[-1] + widths[-1]) / bin_width) + 1
-    frequencies = torch.arange(bins) * bin_width
+    frequencies = torch.arange(PITCH_FFT // 2 + 1) * bin_width
     distances = (frequencies[:, None] - centres).abs() / widths
-    return (1 - distances).clamp(min=0)
+    return FilterBank((1 - distances).clamp(min=0))
 
 
-def _retune(thirds: np.ndarray) -> np.ndarray:
-    """Shift a spectrogram in thirds of semitones, so that each middle third lies on a note."""
+def _retune(thirds: np.ndarray) -> None:
+    """Shift a spectrogram in thirds of semitones, in place, so that each middle third lies on a note."""
     by_semitone = thirds.reshape(len(thirds), PITCHES, BINS_PER_SEMITONE)
     strength = by_semitone[:, TUNING_FROM:].sum((0, 1))  # of the flat, the middle and the sharp thirds
     # Tuning wraps around at a semitone, so its mean is a circular one.
@@ -139,4 +138,5 @@ def _retune(thirds: np.ndarray) -> np.ndarray:
     offset = np.angle(strength @ phasors) / (2 * np.pi) * BINS_PER_SEMITONE
     bins = np.arange(thirds.shape[1])
     interpolation = np.maximum(1 - np.abs(bins[:, None] - bins - offset), 0)
-    return thirds @ interpolation.astype(np.float32)
+    for start in range(0, len(thirds), PART):
+        thirds[start : start + PART] @= interpolation.astype(np.float32)

@@ -78,9 +78,9 @@ class VoiceNetwork(nn.Module):
             (batch, frames / POOLING, len(HEADS)) logits.
         """
         with torch.autocast(mel.device.type, enabled=False):
-            views = [_in_patches(view) for view in _contrasts(mel, self.smoothing)]
+            patches = _in_patches(_contrasts(mel, self.smoothing))
         # The channels stay last in memory, where a CPU convolves fastest.
-        image = self.image(torch.cat(views, 3).permute(0, 3, 1, 2))
+        image = self.image(patches.permute(0, 3, 1, 2))
         states = self.projection(image.permute(0, 2, 3, 1).flatten(2)).mT
         for layer in self.time:
             states = states + layer(states)
@@ -109,9 +109,12 @@ def _contrasts(mel: Tensor, smoothing: Tensor) -> list[Tensor]:
     return [over_time.flatten(1, 2), over_bands.flatten(1, 2)]
 
 
-def _in_patches(view: Tensor) -> Tensor:
-    """Fold (batch, frames, bands) into (batch, frames / PATCH, bands / PATCH, PATCH ** 2)."""
-    return view.unflatten(2, (-1, PATCH)).unflatten(1, (-1, PATCH)).transpose(2, 3).flatten(3)
+def _in_patches(views: list[Tensor]) -> Tensor:
+    """Fold (batch, frames, bands) `views` into (batch, frames / PATCH, bands / PATCH, VIEWS * PATCH ** 2)."""
+    # Each pair of bands is copied as one complex number, which is several times faster.
+    pairs = [torch.view_as_complex(view.unflatten(2, (-1, PATCH))) for view in views]
+    rows = [view[:, frame::PATCH] for view in pairs for frame in range(PATCH)]
+    return torch.view_as_real(torch.stack(rows, 3)).flatten(3)
 
 
 class Detection(NamedTuple):
