@@ -66,10 +66,18 @@ def kernel(function: Function) -> Function:
     # Machine code includes that of the helpers it calls, but Numba watches only the kernel's own file.
     # It names its cache files after the function, so this makes any edit to this package compile anew.
     function.__qualname__ += f"_{_package_digest()}"
-    compiled: Any = numba.njit(function, nogil=True, fastmath=FAST_MATH, error_model="numpy")
+    compiled: Any = numba.njit(
+        function, nogil=True, fastmath=FAST_MATH, error_model="numpy", no_cfunc_wrapper=True
+    )
     with suppress(RuntimeError):  # no folder is writable
         compiled._cache = _OptionalCache(function)
     return cast(Function, compiled)
+
+
+def awaits_caching(compiled: Any) -> bool:
+    """Whether a `compiled` kernel has a folder to keep its machine code in, and none is there yet."""
+    cache = compiled._cache
+    return isinstance(cache, _OptionalCache) and not Path(cache._cache_file._index_path).exists()
 
 
 @intrinsic

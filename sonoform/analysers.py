@@ -33,7 +33,7 @@ from sonoform.result_cache import content_digest
 from sonoform.results import LANGUAGES, Gap, Result
 from sonoform.results.serialization import Json, RecordingDigests, to_document
 from sonoform.sections.labels import DETECTOR_KEY, FIRST_DETECTOR, NON_MUSIC, marks_non_music
-from sonoform.threads import device_lock, one_thread
+from sonoform.threads import cores, device_lock, one_thread
 from sonoform.versions import RESULT_VERSIONS
 
 if TYPE_CHECKING:
@@ -227,6 +227,10 @@ def _load(
     _version: object,
 ) -> Any:
     expect_large_arrays()
+    if task == "sections" and cores() > 1:
+        from sonoform.inference.precompile import precompile
+
+        precompile()
     with one_thread(), device_lock(device):
         if task == "sections":
             from sonoform.sections.analysis import SectionFinder

@@ -67,3 +67,19 @@ def test_a_cached_kernel_is_kept_until_a_helper_in_another_file_changes(tmp_path
         (tmp_path / "inner.py").write_text(f"{header}@kernel\ndef inner(): return {value}")
         found.append(run(script, tmp_path))
     assert found == [["1", "0"], ["1", "1"], ["2", "0"]]
+
+
+def test_a_second_process_compiles_the_kernels_once(tmp_path):
+    script = """
+import threading
+from sonoform.inference import cuts, precompile, semimarkov
+precompile.precompile()
+started = [thread for thread in threading.enumerate() if thread.daemon]
+for thread in started:
+    thread.join()
+precompile._decode_one_frame()
+print(len(started), *(len(module._forward.stats.cache_hits) for module in (cuts, semimarkov)))
+"""
+    environment = {"NUMBA_CACHE_DIR": str(tmp_path / "numba")}
+    assert run(script, tmp_path, **environment) == ["1", "1", "1"]
+    assert run(script, tmp_path, **environment) == ["0", "1", "1"]
