@@ -9,6 +9,7 @@ data:
   validation_size: 400
   test_size: 2000
 optimizer:
+  class_path: Muon
   init_args: {bfloat16: true}
 evaluation:
   condition_size: 0
