@@ -243,7 +243,7 @@ def handle_stop_signals(trainer: Any) -> Iterator[None]:
     except BaseException as error:
         if handler.was_called:  # the error may also be that of a peer or a loader's worker that is gone
             if trainer.is_global_zero:
-                print("sonoform: terminated; the same command goes on from here", file=sys.stderr)
+                print("sonoform: terminated; run the same command to resume", file=sys.stderr)
             raise SystemExit(EXIT_TERMINATED) from None
         if isinstance(error, SystemExit) and isinstance(error.__context__, KeyboardInterrupt):
             raise (KeyboardInterrupt if trainer.is_global_zero else SystemExit(EXIT_INTERRUPTED)) from None

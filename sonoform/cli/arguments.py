@@ -328,7 +328,7 @@ def main(argv: list[str] | None = None) -> int:
         print(f"sonoform: {printable(one_line)}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
-        print("sonoform: interrupted; the same command goes on from here", file=sys.stderr)
+        print("sonoform: interrupted; run the same command to resume", file=sys.stderr)
         return INTERRUPTED
     finally:
         if argv is None:

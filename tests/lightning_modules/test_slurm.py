@@ -70,7 +70,7 @@ def test_a_signal_ends_training_with_one_line_and_its_status(name, status, word,
         signal.signal(signal.SIGINT, on_interrupt)
         signal.signal(signal.SIGTERM, on_termination)
     assert ended.value.code == status
-    assert capsys.readouterr().err.endswith(f"sonoform: {word}; the same command goes on from here\n")
+    assert capsys.readouterr().err.endswith(f"sonoform: {word}; run the same command to resume\n")
     assert list(tmp_path.glob("*/last.ckpt")) and not list(tmp_path.glob("*/metrics.json"))
 
 
