@@ -108,7 +108,7 @@ class Segmenter(nn.Module):
         length = samples.shape[1]
         silence = RATE + -length % RATE  # a second or more follows the sound, as in training
         audio = torch.from_numpy(np.pad(samples, ((0, 0), (0, silence))))
-        logits = self(audio[None].to(self.head.weight.device))[0, : math.ceil(length / STEP)]
+        logits = self(audio[None].to(next(self.parameters()).device))[0, : math.ceil(length / STEP)]
         return find_segments(logits.float().sigmoid().cpu().numpy())
 
 
