@@ -9,11 +9,13 @@ from typing import Any
 import numpy as np
 import torch
 from pytorch_lightning import Trainer
+from pytorch_lightning.utilities import suggested_max_num_workers
 from torch.utils.data import DataLoader, Dataset, Sampler
 
 from sonoform.errors import SonoformError
 
 LENGTH_JITTER = 0.15  # so that an item's batch is not the same in every epoch
+MAX_WORKERS = 12
 
 
 def run_seed(seed: int | None) -> int:
@@ -21,6 +23,18 @@ def run_seed(seed: int | None) -> int:
     if seed is not None and seed < 0:
         raise SonoformError(f"data.seed must be 0 or more, not {seed}")
     return int(os.environ.get("PL_GLOBAL_SEED", 0)) if seed is None else seed
+
+
+def loader_workers(workers: int | None, on_cpu: bool = False) -> int:
+    """Return `workers`, or if it is None one for each core but one, up to `MAX_WORKERS`.
+
+    That keeps a GPU fed. Without one the network needs the cores, so the default is 0 unless `on_cpu`.
+    """
+    if workers is None:
+        return min(suggested_max_num_workers(1), MAX_WORKERS) if on_cpu or torch.cuda.is_available() else 0
+    if workers < 0:
+        raise SonoformError(f"data.workers must be 0 or more, not {workers}")
+    return workers
 
 
 @dataclass

@@ -23,7 +23,13 @@ from sonoform.datamodules.beats.mixing import (
 )
 from sonoform.datamodules.beats.sources import BeatTrack, matches, read_spectra
 from sonoform.datamodules.fluidsynth import SOUND_FONT
-from sonoform.datamodules.loading import RandomExamples, evaluation_loader, run_seed, training_loader
+from sonoform.datamodules.loading import (
+    RandomExamples,
+    evaluation_loader,
+    loader_workers,
+    run_seed,
+    training_loader,
+)
 from sonoform.errors import SonoformError
 from sonoform.files import digest, file_digest
 
@@ -54,7 +60,7 @@ class BeatData(LightningDataModule):
         noise_share: The share of examples that have no pulse. As many again are interrupted by noise.
         epoch_size: Examples in an epoch, of 20 s each.
         batch_size: Examples in a step.
-        workers: Processes that mix examples.
+        workers: Mixing processes. By default none, or with a GPU one for each core but one, up to 12.
         seed: Of the examples. By default the run's.
 
     Attributes:
@@ -80,11 +86,11 @@ class BeatData(LightningDataModule):
         noise_share: float = 0.06,
         epoch_size: int = 6000,
         batch_size: int = 12,
-        workers: int = 0,
+        workers: int | None = None,
         seed: int | None = None,
     ) -> None:
         super().__init__()
-        if min(epoch_size, batch_size, len(fonts)) < 1 or min(takes, composed, workers) < 0:
+        if min(epoch_size, batch_size, len(fonts)) < 1 or min(takes, composed) < 0:
             raise SonoformError("data: sizes must be 1 or more, counts 0 or more, and there must be a font")
         if not (0 <= recording_share <= 1 and 0 <= noise_share <= 1):
             raise SonoformError("data: shares must be from 0 to 1")
@@ -98,7 +104,7 @@ class BeatData(LightningDataModule):
         self.noise_share = noise_share
         self.epoch_size = epoch_size
         self.batch_size = batch_size
-        self.workers = workers
+        self.workers = loader_workers(workers)
         self.seed = run_seed(seed)
 
         files = partial(sources.list_files, left_out=left_out)

@@ -14,7 +14,7 @@ from torch.utils.data import DataLoader
 
 from sonoform.datamodules.cache import download_command
 from sonoform.datamodules.fluidsynth import SOUND_FONT
-from sonoform.datamodules.loading import evaluation_loader, run_seed, training_loader
+from sonoform.datamodules.loading import evaluation_loader, loader_workers, run_seed, training_loader
 from sonoform.datamodules.songs.augment import UNLABELLED, Example, augment, excerpt, make_example, vary_form
 from sonoform.datamodules.songs.corpus import Song
 from sonoform.datamodules.songs.features import StoredFrames, choose_frames, prepare_features
@@ -93,7 +93,7 @@ class SongData(LightningDataModule):
         fonts: Sound fonts for rwc-midi. Training uses all, scoring the first.
         demo_songs: How many songs demo generates.
         batch_size: Songs in a step.
-        workers: Loading processes.
+        workers: Loading processes. By default none, or with a GPU one for each core but one, up to 12.
         seed: Of the order and the variations. By default that of `seed_everything`. Folds do not use it.
         folds: How many parts the songs are divided into. By default ten, or with fewer songs one for each.
         split_file: A table of songs and their parts, in place of our folds: train, validation and test, or
@@ -126,7 +126,7 @@ class SongData(LightningDataModule):
         fonts: tuple[str, ...] = DEFAULT_FONTS,
         demo_songs: int = DEMO_SONGS,
         batch_size: int = 4,
-        workers: int = 0,
+        workers: int | None = None,
         seed: int | None = None,
         folds: int | None = None,
         split_file: str | None = None,
@@ -135,7 +135,7 @@ class SongData(LightningDataModule):
         super().__init__()
         self.source = source
         self.batch_size = batch_size
-        self.workers = workers
+        self.workers = loader_workers(workers)
         self.seed = run_seed(seed)
         self.front_end, self.frames = choose_frames(front_end, embeddings, frame_rate)
         self.augment = self.front_end == "form" if augment is None else augment
@@ -191,8 +191,8 @@ class SongData(LightningDataModule):
             raise SonoformError("data.fonts applies only to the source rwc-midi, which needs one or more")
         if demo_songs != DEMO_SONGS and "demo" not in sources:
             raise SonoformError("data.demo_songs applies only to the source demo")
-        if self.batch_size < 1 or self.workers < 0:
-            raise SonoformError("data.batch_size must be 1 or more, and data.workers 0 or more")
+        if self.batch_size < 1:
+            raise SonoformError("data.batch_size must be 1 or more")
 
     def _add_renderings(self, by_font: Sequence[Sequence[Song]]) -> None:
         """Train also on the rwc-midi songs in other fonts, of which `by_font` has all for each."""

@@ -8,10 +8,9 @@ from pathlib import Path
 
 import numpy as np
 from pytorch_lightning import LightningDataModule
-from pytorch_lightning.utilities import suggested_max_num_workers
 
 from sonoform.datamodules.cache import download_command
-from sonoform.datamodules.loading import run_seed
+from sonoform.datamodules.loading import loader_workers, run_seed
 from sonoform.datamodules.sounds.clips import (
     SPLITS,
     Clip,
@@ -31,7 +30,6 @@ from sonoform.threads import cores
 
 LEFT_OUT = "left out"
 DEMO_CLIPS_PER_CLASS = 40
-MAX_WORKERS = 12
 CORE_CLIPS = 20  # unless the core classes are named, a class with fewer clips is rare
 
 
@@ -91,15 +89,13 @@ class ClipData(LightningDataModule):
             raise SonoformError(
                 "data.train_size, validation_size, test_size and batch_size must be 1 or more"
             )
-        if workers is not None and workers < 0:
-            raise SonoformError(f"data.workers must be 0 or more, not {workers}")
         self.source = source
         self.holdout = holdout
         self.seed = seed or 0
         self.training_seed = run_seed(seed)
         self.sizes = {"train": train_size, "validation": validation_size, "test": test_size}
         self.batch_size = batch_size
-        self.workers = min(suggested_max_num_workers(1), MAX_WORKERS) if workers is None else workers
+        self.workers = loader_workers(workers, on_cpu=True)
         self.origins = {"validation": set(validation_origins or ()), "test": set(test_origins or ())}
 
         clips, test = _find_clips(source, root, verified_only, allow_missing)

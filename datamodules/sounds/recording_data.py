@@ -14,7 +14,7 @@ from sonoform.captions import RATE, UNKNOWN
 from sonoform.captions.detection.sliding_window import WINDOW
 from sonoform.captions.network import FRAME
 from sonoform.captions.text.vocabulary import Vocabulary, find_table
-from sonoform.datamodules.loading import RandomExamples, run_seed
+from sonoform.datamodules.loading import RandomExamples, loader_workers, run_seed
 from sonoform.datamodules.sounds.clips import SPLITS, Clip, check_fold, decoded_file, split_clips
 from sonoform.datamodules.sounds.examples import ExampleLoaders, example_length, frame_targets
 from sonoform.datamodules.sounds.mixtures import Mixture
@@ -110,7 +110,7 @@ class RecordingData(ExampleLoaders):
         validation_size: The most excerpts to validate on.
         batch_size: Excerpts in a step.
         seed: The training excerpts' seed. By default they follow `seed_everything`. The split ignores it.
-        workers: Loading processes.
+        workers: Loading processes. By default none, or with a GPU one for each core but one, up to 12.
 
     Attributes:
         labels: The classes that are trained on.
@@ -135,7 +135,7 @@ class RecordingData(ExampleLoaders):
         validation_size: int = 200,
         batch_size: int = 16,
         seed: int | None = None,
-        workers: int = 0,
+        workers: int | None = None,
     ) -> None:
         super().__init__()
         if source != SOURCE or root is None:
@@ -149,7 +149,7 @@ class RecordingData(ExampleLoaders):
         self.sizes = {"train": train_size, "validation": validation_size}
         self.batch_size = batch_size
         self.training_seed = run_seed(seed)
-        self.workers = workers
+        self.workers = loader_workers(workers)
 
         labelled, self.warnings = read_labelled(Path(root), [Path(table) for table in tables or ()])
         for warning in self.warnings:  # the report repeats them, but only after training

@@ -13,7 +13,13 @@ from torch.utils.data import DataLoader
 from sonoform.datamodules.augment.spectrogram import simulate_recording
 from sonoform.datamodules.beats.sources import audio_among, find_midi, list_files, matches, render_pieces
 from sonoform.datamodules.fluidsynth import SOUND_FONT
-from sonoform.datamodules.loading import RandomExamples, evaluation_loader, run_seed, training_loader
+from sonoform.datamodules.loading import (
+    RandomExamples,
+    evaluation_loader,
+    loader_workers,
+    run_seed,
+    training_loader,
+)
 from sonoform.datamodules.voices.mixing import VoiceExample, VoiceSampler, as_example
 from sonoform.datamodules.voices.stems import (
     BACKING,
@@ -61,7 +67,7 @@ class VoiceData(LightningDataModule):
         mixtures: How many mixtures of held-out voices and backings are added to the validation set.
         epoch_size: Examples in an epoch, of 8 s each.
         batch_size: Examples in a step.
-        workers: Processes that mix examples.
+        workers: Mixing processes. By default none, or with a GPU one for each core but one, up to 12.
         seed: The examples' seed. By default the run's.
 
     Attributes:
@@ -90,11 +96,11 @@ class VoiceData(LightningDataModule):
         mixtures: int = 200,
         epoch_size: int = 8000,
         batch_size: int = 16,
-        workers: int = 0,
+        workers: int | None = None,
         seed: int | None = None,
     ) -> None:
         super().__init__()
-        if min(epoch_size, batch_size, len(fonts)) < 1 or min(takes, composed, mixtures, workers) < 0:
+        if min(epoch_size, batch_size, len(fonts)) < 1 or min(takes, composed, mixtures) < 0:
             raise SonoformError("data: sizes must be 1 or more, counts 0 or more, and there must be a font")
         if not 0 <= scene_share <= 1:
             raise SonoformError("data.scene_share must be from 0 to 1")
@@ -110,7 +116,7 @@ class VoiceData(LightningDataModule):
         self.mixtures = mixtures
         self.epoch_size = epoch_size
         self.batch_size = batch_size
-        self.workers = workers
+        self.workers = loader_workers(workers)
         self.seed = run_seed(seed)
 
         files = partial(list_files, left_out=left_out)

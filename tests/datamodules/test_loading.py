@@ -3,7 +3,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from sonoform.datamodules.loading import evaluation_loader, training_loader
+from sonoform.datamodules.loading import evaluation_loader, loader_workers, training_loader
 
 
 class WhoLoads:
@@ -30,3 +30,13 @@ def test_workers_stay_from_one_epoch_to_the_next(is_training):
     (worker,) = {process for process, _ in first + second}
     assert worker != os.getpid()
     assert sorted(key for _, key in second) == ([(1, 0), (1, 1)] if is_training else [0, 1])
+
+
+@pytest.mark.parametrize(
+    ("has_gpu", "on_cpu", "expected"), [(True, False, 7), (False, False, 0), (False, True, 7)]
+)
+def test_a_gpu_gets_workers_by_default(has_gpu, on_cpu, expected, monkeypatch):
+    monkeypatch.setattr("torch.cuda.is_available", lambda: has_gpu)
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: range(8), raising=False)
+    assert loader_workers(None, on_cpu) == expected
+    assert loader_workers(3, on_cpu) == 3
