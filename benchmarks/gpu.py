@@ -48,15 +48,15 @@ def main():
     threading.Thread(target=watch, args=(samples,), daemon=True).start()
     for task, config, arguments in RUNS:
         torch.cuda.reset_peak_memory_stats()
-        experiment, steps, metrics = timed_run(task, f"--config={config}", "--data.workers=4", *arguments)
-        busy = np.mean(
-            [share for when, share in samples if steps.starts[steps.warm_up] < when < steps.ends[-1]]
-        )
-        rate = experiment.datamodule.batch_size / sum(steps.medians())
+        experiment, steps, metrics = timed_run(task, f"--config={config}", *arguments)
+        busy = np.mean([share for when, share in samples if steps.first_start < when < steps.last_end])
+        work, wait = steps.means()
+        rate = experiment.datamodule.batch_size / (work + wait)
         score = metrics["accuracy"]["joint"] if task == "labeler" else metrics["exact_match"]
         print(
             f"{task} {config}: {experiment.trainer.precision}, {rate:.0f} items/s, GPU {busy:.0f}% busy, "
-            f"{torch.cuda.max_memory_allocated() / 2**30:.1f} GB; {steps}; test score {score:.2f}",
+            f"{torch.cuda.max_memory_allocated() / 2**30:.1f} GB, "
+            f"{wait / (work + wait):.0%} waiting for data; test score {score:.2f}",
             flush=True,
         )
         if task == "labeler" and (agreement := agreement_with_cpu(experiment)) < MIN_AGREEMENT:

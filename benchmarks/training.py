@@ -1,5 +1,9 @@
-"""The network's share of a training step, and fusion's time: `python -m benchmarks.training`."""
+"""How fast each trainer is, and how long it waits for data: `python -m benchmarks.training`.
 
+It first times the default runs of `make train-labeler` and `make caption-eval` as on a fresh installation.
+"""
+
+import argparse
 import contextlib
 import tempfile
 import time
@@ -8,6 +12,8 @@ import numpy as np
 import torch
 from pytorch_lightning import Callback
 
+from benchmarks.measuring import SONOFORM, print_header, print_row, process, use_default_settings
+from sonoform import allocator
 from sonoform.inference.fusion import fit_trigram, fuse, trigram_only
 from sonoform.inference.semimarkov import Segment
 from sonoform.lightning_modules.runner.experiment import Experiment
@@ -16,37 +22,42 @@ LABELS = 10
 CLUSTERS = 12
 SECTIONS = 24
 FRAMES = 50  # of a section
-FEW_MIXTURES = [
-    *("--trainer.max_epochs=1", "--data.train_size=320", "--data.validation_size=2", "--data.test_size=2"),
-    "--evaluation.condition_size=0",
+STEPS = 60  # of each trainer
+WARM_UP = 4  # steps that are not timed
+DEMO_TRAINERS = [
+    ("labeler", "cpu"),
+    ("labeler", "cpu,transformer"),
+    ("labeler", "paper-cpu"),
+    ("captioner", "reference"),
+    ("captioner", "timed"),
 ]
 
 
 class StepTimes(Callback):
-    """How long each step computes, and how long it waits for its batch, after the first few."""
+    """How long each step computes, and how long it waits for its batch. An epoch's first is left out."""
 
     def __init__(self):
-        self.starts = []
-        self.ends = []
-        self.warm_up = 4  # steps
+        self.work = []
+        self.waits = []
+        self.first_start = 0.0  # of the steps that are timed
+        self.last_end = 0.0
 
     def on_train_batch_start(self, *_):
-        self.starts.append(time.perf_counter())
+        self.start = time.perf_counter()
 
-    def on_train_batch_end(self, trainer, module, *_):
+    def on_train_batch_end(self, trainer, module, outputs, batch, batch_idx):
         if module.device.type == "cuda":
             torch.cuda.synchronize()
-        self.ends.append(time.perf_counter())
+        end = time.perf_counter()
+        if batch_idx and trainer.global_step > WARM_UP:
+            self.first_start = self.first_start or self.start
+            self.work.append(end - self.start)
+            self.waits.append(self.start - self.last_end)
+        self.last_end = end
 
-    def medians(self):
+    def means(self):
         """Seconds of work in a step, and of waiting before it."""
-        starts = np.array(self.starts[self.warm_up :])
-        ends = np.array(self.ends[self.warm_up :])
-        return np.median(ends - starts), np.median(starts[1:] - ends[:-1])
-
-    def __str__(self):
-        work, wait = self.medians()
-        return f"network {work * 1e3:.0f} ms ({work / (work + wait):.0%}), waiting {wait * 1e3:.1f} ms"
+        return np.mean(self.work), np.mean(self.waits)
 
 
 def timed_run(task, *arguments):
@@ -58,6 +69,32 @@ def timed_run(task, *arguments):
         with contextlib.redirect_stdout(None):
             experiment.complete()
         return experiment, times, experiment.evaluation.report.metrics
+
+
+def throughput(task, config, *arguments):
+    """Examples a second in `STEPS` steps of training, and the share of that time spent waiting for data."""
+    steps_alone = [f"--trainer.max_steps={STEPS}", "--trainer.limit_val_batches=0", "--trainer.logger=false"]
+    with tempfile.TemporaryDirectory() as runs:
+        experiment = Experiment(task, [f"--config={config}", f"--runs={runs}", *steps_alone, *arguments])
+        times = StepTimes()
+        experiment.trainer.callbacks.append(times)
+        with contextlib.redirect_stdout(None):
+            experiment.trainer.fit(experiment.model, experiment.datamodule)
+    work, wait = times.means()
+    return experiment.datamodule.batch_size / (work + wait), wait / (work + wait)
+
+
+def print_default_runs():
+    """Time both default runs from a cold process, with nothing cached or compiled."""
+    print_header()
+    torch_import = process("-c", "import torch", repeats=2)
+    for command in ("train-labeler", "train-captioner"):
+        with tempfile.TemporaryDirectory() as folder:
+            caches = {"SONOFORM_CACHE": f"{folder}/cache", "NUMBA_CACHE_DIR": f"{folder}/numba"}
+            cost = process(*SONOFORM, command, "--data=demo", f"--runs={folder}/runs", **caches)
+        print_row(
+            f"`{command}`, the first run", cost, f"{cost.wall / torch_import.wall:.0f} x `import torch`"
+        )
 
 
 def fusion_seconds(songs=20):
@@ -79,14 +116,25 @@ def fusion_seconds(songs=20):
 
 
 def main():
-    for config in ("cpu", "cpu,transformer", "paper-cpu"):
-        _, steps, _ = timed_run(
-            "labeler", f"--config={config}", "--data.demo_songs=20", "--trainer.max_epochs=6"
-        )
-        print(f"labeler step, {config}: {steps}")
-    for config in ("reference", "timed"):
-        _, steps, _ = timed_run("captioner", f"--config={config}", *FEW_MIXTURES)
-        print(f"captioner step, {config}: {steps}")
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("--music", help="a folder of annotated music, to time the beat and voice trainers too")
+    add("--voices", help="a folder of singing, which those two also need")
+    add("--held-out", help="a pattern of some files in the music, for them to validate on")
+    options = parser.parse_args()
+    use_default_settings()
+    print_default_runs()
+
+    allocator.keep_freed_memory()
+    trainers = [(task, config, "--data=demo") for task, config in DEMO_TRAINERS]
+    if options.music:
+        data = [f"--root={options.music}", f"--data.voices={options.voices}", "--data.composed=8"]
+        data.append(f"--data.held_out=['{options.held_out}']")
+        trainers += [(task, "cpu", *data) for task in ("beats", "voice")]
+    print("\n| Trainer | Config | Examples a second | Waiting for data |\n|---|---|--:|--:|")
+    for task, config, *arguments in trainers:
+        rate, waiting = throughput(task, config, *arguments)
+        print(f"| `train-{task}` | `{config}` | {rate:.0f} | {waiting:.0%} |", flush=True)
     fusion, trigram = fusion_seconds()
     print(f"{CLUSTERS} clusters, slowest song: fusion {fusion:.3f} s, trigram only {trigram:.3f} s")
 
