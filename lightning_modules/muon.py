@@ -9,6 +9,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from sonoform.captions.backbones import has_bfloat16
+
 THINNEST = 16  # a matrix with fewer rows or columns, such as an output layer, gets AdamW's update
 MOMENTUM = 0.9  # Muon's, and AdamW's beta 1
 SQUARE_MOMENTUM = 0.98  # AdamW's beta 2
@@ -44,14 +46,14 @@ class Muon(torch.optim.Optimizer):
         parameters: The tensors to train, or groups of them.
         lr: The learning rate, on AdamW's scale.
         weight_decay: Decoupled from the gradient, as in AdamW.
-        bfloat16: Orthogonalise in that type. It is several times faster, but only on hardware that has it.
+        bfloat16: Orthogonalise in that type, which is several times faster, unless on a CPU that lacks it.
     """
 
     def __init__(
         self, parameters: Iterable[Tensor], lr: float, weight_decay: float, bfloat16: bool = False
     ) -> None:
         super().__init__(parameters, {"lr": lr, "weight_decay": weight_decay})
-        self.dtype = torch.bfloat16 if bfloat16 else torch.float32
+        self.bfloat16 = bfloat16
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         """Update every weight that has a gradient.
@@ -64,13 +66,15 @@ class Muon(torch.optim.Optimizer):
         """
         loss = closure() if closure else None
         device = self.param_groups[0]["params"][0].device
+        is_emulated = device.type == "cpu" and not has_bfloat16()
+        dtype = torch.bfloat16 if self.bfloat16 and not is_emulated else torch.float32
         with torch.no_grad(), torch.autocast(device.type, enabled=False):
             for group in self.param_groups:
                 for weight in group["params"]:
                     if weight.grad is None:
                         continue
                     weight.mul_(1 - group["lr"] * group["weight_decay"])
-                    weight.sub_(_update(weight.grad, self.state[weight], self.dtype), alpha=group["lr"])
+                    weight.sub_(_update(weight.grad, self.state[weight], dtype), alpha=group["lr"])
         return loss
 
 

@@ -7,7 +7,6 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import torch
-from torch.utils.data import DataLoader
 from tqdm import tqdm
 
 from sonoform.captions import RATE, UNKNOWN
@@ -32,6 +31,7 @@ from sonoform.lightning_modules.runner.report import AudioExample, Evaluation, R
 from sonoform.lightning_modules.runner.tables import Rows
 from sonoform.lightning_modules.scoring.items import Item, plain_spans
 from sonoform.results import Event
+from sonoform.threads import device_lock, worker_pool
 
 BATCH_SIZE = 16
 CONDITIONS_STREAM = 3  # a random stream of its own; the three splits use 0 to 2
@@ -124,10 +124,22 @@ class CaptionEvaluation(Evaluation):
         return module.network
 
     def answer_all(self, network: EventFinder, mixtures: Any) -> list[CaptionPrediction]:
-        """Return the `answers` of `network` for all `mixtures`. Mixing is too quick to be worth workers."""
-        loader = DataLoader(mixtures, BATCH_SIZE, collate_fn=list, generator=torch.Generator())
-        batches = tqdm(loader, "Captioning", leave=False, disable=None)
-        return [answer for batch in batches for answer in self.answers(network, batch)]
+        """Return the `answers` of `network` for all `mixtures`, with a batch on each of torch's threads."""
+        weights = next(network.parameters(), network) if isinstance(network, torch.nn.Module) else network
+        device = getattr(weights, "device", "cpu")
+
+        @torch.no_grad()
+        def answer_batch(start: int) -> list[CaptionPrediction]:
+            batch = [mixtures[index] for index in range(start, min(start + BATCH_SIZE, len(mixtures)))]
+            with device_lock(device):
+                return list(self.answers(network, batch))
+
+        starts = range(0, len(mixtures), BATCH_SIZE)
+        with worker_pool() as pool:
+            batches = tqdm(
+                pool.map(answer_batch, starts), "Captioning", len(starts), leave=False, disable=None
+            )
+            return [answer for batch in batches for answer in batch]
 
     def evaluate(self, module: Any, datamodule: MixtureData) -> Report:
         """Score the network of `module` on the chosen mixtures of `datamodule`."""

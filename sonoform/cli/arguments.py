@@ -297,9 +297,19 @@ def _prepare_process(command: str) -> None:
         from sonoform import allocator, threads
 
         threads.spin_briefly()
+        if command == "train-labeler" and threads.cores() > 1:
+            from sonoform.inference.precompile import precompile
+
+            precompile(training=True)
         if command in TRAINING or command in ON_ALL_THREADS:
             allocator.keep_freed_memory()
+            # Importing torch and Lightning makes no garbage, yet the collector would spend a second on it.
+            gc.disable()
             threads.leave_busy_cores()
+            if command in TRAINING:
+                import pytorch_lightning  # noqa: F401
+            gc.freeze()
+            gc.enable()
 
 
 def main(argv: list[str] | None = None) -> int:

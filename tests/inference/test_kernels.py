@@ -69,17 +69,23 @@ def test_a_cached_kernel_is_kept_until_a_helper_in_another_file_changes(tmp_path
     assert found == [["1", "0"], ["1", "1"], ["2", "0"]]
 
 
-def test_a_second_process_compiles_the_kernels_once(tmp_path):
-    script = """
-import threading
-from sonoform.inference import cuts, precompile, semimarkov
-precompile.precompile()
+@pytest.mark.parametrize(("training", "kernels"), [(False, 3), (True, 9)])
+def test_a_second_process_compiles_the_kernels_once(training, kernels, tmp_path):
+    script = f"""
+import sys, threading
+from numba.core.dispatcher import Dispatcher
+from sonoform.inference import precompile
+precompile.precompile({training})
 started = [thread for thread in threading.enumerate() if thread.daemon]
 for thread in started:
     thread.join()
-precompile._decode_one_frame()
-print(len(started), *(len(module._forward.stats.cache_hits) for module in (cuts, semimarkov)))
+precompile._run_kernels({training})
+modules = [module for name, module in sys.modules.items() if name.startswith("sonoform.inference")]
+stats = [each.stats for module in modules for each in vars(module).values() if isinstance(each, Dispatcher)]
+misses = sum(len(each.cache_misses) for each in stats)
+print(len(started), misses, sum(len(each.cache_hits) for each in stats))
 """
-    environment = {"NUMBA_CACHE_DIR": str(tmp_path / "numba")}
-    assert run(script, tmp_path, **environment) == ["1", "1", "1"]
-    assert run(script, tmp_path, **environment) == ["0", "1", "1"]
+    for processes in (1, 0):
+        started, misses, hits = map(int, run(script, tmp_path, NUMBA_CACHE_DIR=str(tmp_path / "numba")))
+        assert (started, misses) == (processes, 0)
+        assert hits >= kernels

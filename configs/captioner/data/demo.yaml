@@ -1,4 +1,4 @@
-# About a minute on two cores, with nothing to download.
+# About half a minute on two cores, with nothing to download.
 trainer:
   max_epochs: 8
 when:
@@ -10,7 +10,8 @@ when:
     model:
       cnn: texture
       hidden: 128
-      optimizer: Muon  # in so few steps, AdamW does not learn the order of four or five sounds
+      # In so few steps, AdamW does not learn the order of four or five sounds.
+      optimizer: {class_path: Muon, init_args: {bfloat16: true}}
       learning_rate: 0.008
       weight_decay: 0.05
       lr_scheduler: Trapezoid
