@@ -20,6 +20,7 @@ from sonoform.errors import SonoformError
 from sonoform.files import cache_dir, digest, open_arrays, replacing
 from sonoform.result_cache import FileCache
 
+EMBEDDINGS_VERSION = 2  # raise it with any change to the embeddings, so that cached ones are computed again
 DEFAULT_TOP = 50
 CENTRE_FILES = 200  # the most from which the archive's mean embedding is estimated
 
@@ -90,7 +91,7 @@ def _example_steps(batch: AnalysisWorkers, path: Path, start: float, end: float 
 
 
 def _cache_file(batch: AnalysisWorkers, sound: str, *times: float | None) -> Path:
-    name = digest(batch.analyser.key, sound, times)
+    name = digest(batch.analyser.key, EMBEDDINGS_VERSION, sound, times)
     return cache_dir() / "embeddings" / name[:2] / f"{name[2:]}.npz"
 
 
@@ -103,7 +104,7 @@ def _steps(batch: AnalysisWorkers, path: Path, sound: str, *times: Any) -> np.nd
 
     def pool(captioner: Any, blocks: Iterator[np.ndarray]) -> np.ndarray:
         wanted = _between(blocks, captioner.rate, *times) if times else blocks
-        return pool_steps(captioner.detector.windows(wanted))
+        return pool_steps(captioner.detector.search_windows(wanted))
 
     steps = batch.run(pool, path)
     embeddings = steps[:, EMBEDDING].astype(np.float16)

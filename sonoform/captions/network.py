@@ -118,11 +118,25 @@ class ResNetTransformer(nn.Module):
 
     def forward(self, frames: Tensor, lengths: Tensor) -> Tensor:
         """Map (batch, hops, columns) `frames`, a multiple of 16 hops long, to (batch, hops / 4, width)."""
+        return self._mix(*self._project(frames))
+
+    def layer_embeddings(self, frames: Tensor) -> Tensor:
+        """Map the same `frames` to (batch, hops / 4, 3 * width): two ResNet blocks' outputs, and the states.
+
+        The last layers keep little but the classes. Earlier ones also tell apart sounds that have no class.
+        """
+        fine, middle, coarse = self._project(frames)
+        states = self._mix(fine, middle, coarse)
+        layers = torch.stack([middle.repeat_interleave(2, 1), coarse.repeat_interleave(4, 1), states], 2)
+        return functional.layer_norm(layers.float(), layers.shape[3:]).flatten(2)  # so that all count alike
+
+    def _project(self, frames: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Each ResNet block's output as (batch, its frames, width)."""
         fine, middle, coarse = resnet_bands(self.resnet, frames, dict.fromkeys(range(3), POOLED_BANDS))
         fine = self.projections[0](fine / 4)  # the sum of 4 bands becomes their mean
-        middle = self.projections[1](middle / 2)
-        coarse = self.projections[2](coarse)
+        return fine, self.projections[1](middle / 2), self.projections[2](coarse)
 
+    def _mix(self, fine: Tensor, middle: Tensor, coarse: Tensor) -> Tensor:
         states = fine.unflatten(1, (-1, 2)).mean(2) + middle + coarse.repeat_interleave(2, 1)
         bias = _alibi(states)
         for layer in self.layers:

@@ -135,3 +135,26 @@ def test_a_range_is_cut_exactly_whatever_the_blocks(start, length, blocks):
     samples = np.arange(30.0)[None]
     parts = _between(np.array_split(samples, blocks, 1), 1, start, start + length)
     assert np.hstack(list(parts)).tolist() == samples[:, start : start + length].tolist()
+
+
+def test_a_search_tells_apart_sounds_that_have_one_class(tmp_path):
+
+    time = np.arange(RATE) / RATE
+    pitches = (400, 700, 1200, 2000)
+    for pitch in pitches:
+        write_audio(tmp_path / "in" / f"{pitch}.wav", 0.3 * np.sin(2 * np.pi * pitch * time), RATE)
+    for pitch in pitches:
+        tremolo = 0.1 + 0.05 * np.sin(2 * np.pi * 6 * time)
+        write_audio(tmp_path / "example.wav", tremolo * np.sin(2 * np.pi * 1.02 * pitch * time), RATE)
+        best = sonoform.search_like(tmp_path / "example.wav", tmp_path / "in")[0]
+        assert Path(best.path).stem == str(pitch)
+
+
+def test_a_search_reads_three_layers_for_every_frame():
+    detector = Captioner().detector
+    blocks = [np.tile(sound("siren", 1), 9)[None]]
+    embeddings = np.concatenate(
+        [window.probabilities.embeddings for window in detector.search_windows(blocks)]
+    )
+    assert embeddings.shape == (225, 3 * 384)
+    assert embeddings.reshape(225, 3, -1).std(2) == pytest.approx(1, abs=0.01)

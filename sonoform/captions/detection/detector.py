@@ -105,6 +105,10 @@ class FrameDetector:
         """Yield the predictions for a recording, which comes as (channels, samples) `blocks`."""
         raise NotImplementedError
 
+    def search_windows(self, blocks: Iterable[np.ndarray]) -> Iterator[Window]:
+        """As `windows`, for a search by example, which reads only their embeddings."""
+        return self.windows(blocks)
+
     def detect(self, windows: Iterable[Window]) -> DecodedRecording:
         """Decode every sound in a recording's `windows`, however unsure its name is."""
         return decode_windows(windows, self.decoding, self.tree)
@@ -230,3 +234,19 @@ class Detector(FrameDetector):
     def windows(self, blocks: Iterable[np.ndarray]) -> Iterator[Window]:
         """Yield the predictions for a recording, which comes as (channels, samples) `blocks` at `RATE`."""
         return sliding_windows(blocks, self.predict_frames)
+
+    def search_windows(self, blocks: Iterable[np.ndarray]) -> Iterator[Window]:
+        """As `windows`. Our own network gives the embeddings of several layers, and no predictions."""
+        if not isinstance(self._fast_network, EventNet):
+            return self.windows(blocks)
+        backbone = self._fast_network.backbone
+
+        @torch.inference_mode()
+        def embed(samples: np.ndarray) -> FrameProbabilities:
+            frames = self.spectrograms(torch.from_numpy(samples).to(self.device)[None])
+            with torch.autocast(self.device.type, enabled=self._uses_bfloat16):
+                embeddings = backbone.layer_embeddings(frames)[0].cpu().numpy()
+            nothing = embeddings[:, :0]
+            return FrameProbabilities(nothing, nothing, nothing, embeddings)
+
+        return sliding_windows(blocks, embed)
