@@ -7,4 +7,4 @@ New shipped weights need no new version, because their content is hashed.
 __version__ = "0.4.0"
 
 RESULT_VERSIONS = {"sections": 2, "caption": 3}  # raise one when audio decoding or that analysis changes
-EXPORTS_VERSION = 4  # every format that is made from a result, the pages included
+EXPORTS_VERSION = 5  # every format that is made from a result, the pages included

@@ -4,7 +4,7 @@ trainer:
   check_val_every_n_epoch: 21  # so few recordings would choose a checkpoint by chance
   precision: bf16-mixed
 data:
-  # The same renderings as the beat tracker's, so that the cache has them.
+  # The beat tracker's sound fonts, so that the two share renderings in the cache.
   fonts:
     - /usr/share/sounds/sf2/FluidR3_GM.sf2
     - /usr/share/sounds/sf2/TimGM6mb.sf2

@@ -53,7 +53,7 @@ const grid = (() => {
   return { countBefore, snap, step, bars };
 })();
 
-/** The corrections, as functions from a grid to a new grid. results/grid.py changes a tempo in the same way. */
+/** The corrections, as functions from a grid to a new grid. results/rhythm.py changes a tempo likewise. */
 const gridEdits = (() => {
   const { longestBeat, simpleRatios, roundingBpm, beatsPerBar } = page.grid;
   const rounded = (value, decimals = 3) => Number(value.toFixed(decimals));

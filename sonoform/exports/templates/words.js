@@ -1,4 +1,4 @@
-// Looking typed words up in the command line's lexicon. exports/vocabulary.py generates its tables.
+// Looking typed words up in the command line's lexicon. exports/templating.py generates its tables.
 
 const words = (() => {
   const JAPANESE = /[\u3005\u3041-\u30ff\u3400-\u9fff]/;
