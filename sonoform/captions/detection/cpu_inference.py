@@ -7,6 +7,7 @@ torch's compiler does, because `torch.ao.quantization` is deprecated and has no 
 
 import copy
 import math
+import os
 from itertools import pairwise
 
 import torch
@@ -15,12 +16,14 @@ from torch.nn.utils import fuse_conv_bn_eval
 
 from sonoform.captions.backbones import ResNet
 from sonoform.captions.network import DetectorNetwork, EventNet
+from sonoform.errors import SonoformError
 from sonoform.models.quantization import quantize_rows
 
 # A smaller layer is not quantized. That includes the first convolution, which is by far the most sensitive.
 FEWEST_WEIGHTS = 8192
 SMALLEST_RANGE = 1e-12  # of a layer's input, so that one of all zeros has a scale
 FLOAT_OUTPUT = (1.0, 0, torch.float32, "none", [], "")  # its scale, zero point and type, and no activation
+ISA_LIMITS = ("ONEDNN_MAX_CPU_ISA", "DNNL_MAX_CPU_ISA")  # variables that can keep oneDNN from using VNNI
 
 Layer = nn.Conv1d | nn.Conv2d | nn.Linear
 
@@ -28,7 +31,13 @@ Layer = nn.Conv1d | nn.Conv2d | nn.Linear
 def has_int8() -> bool:
     """Whether oneDNN has fast 8-bit kernels for this processor."""
     has_onednn = torch.backends.mkldnn.is_available() and torch.backends.mkldnn.enabled
-    return bool(has_onednn and torch.cpu.get_capabilities().get("avx2"))
+    if not (has_onednn and torch.cpu.get_capabilities().get("avx2")):
+        return False
+    try:  # the operators are not public, so a later torch may lack them
+        torch.ops.onednn.qlinear_prepack(torch.zeros(1, 1, dtype=torch.int8), None)
+    except (AttributeError, RuntimeError):
+        return False
+    return True
 
 
 def for_cpu(network: DetectorNetwork, bfloat16: bool) -> nn.Module:
@@ -40,8 +49,9 @@ def for_cpu(network: DetectorNetwork, bfloat16: bool) -> nn.Module:
             once, and not at every call.
     """
     fast = copy.deepcopy(network)
-    is_quantized = isinstance(fast, EventNet) and has_int8()
-    if isinstance(fast, EventNet):
+    is_quantized = False
+    if type(fast) is EventNet:  # a subclass may have layers that `Int8Layer` cannot replace
+        is_quantized = has_int8()
         _fold_batch_norms(fast.backbone.resnet)
         fast.backbone.resnet.maxpool = _MaxPoolBeforeReLU()
     for name, layer in list(fast.named_modules()):
@@ -105,7 +115,8 @@ class Int8Layer(nn.Module):
         # Without VNNI, pairs of products are added in 16 bits, which inputs over 127 would overflow.
         capabilities = torch.cpu.get_capabilities()
         has_vnni = capabilities.get("avx512_vnni") or capabilities.get("avx_vnni")
-        self.steps = 254 if has_vnni else 126  # one is spare, since the zero point is rounded
+        uses_vnni = has_vnni and not any(variable in os.environ for variable in ISA_LIMITS)
+        self.steps = 254 if uses_vnni else 126  # one is spare, since the zero point is rounded
 
     def forward(self, inputs: Tensor) -> Tensor:
         """Return what the layer gives for `inputs`, in float32."""
@@ -113,6 +124,8 @@ class Int8Layer(nn.Module):
         lowest = min(inputs.amin().item(), 0)
         highest = max(inputs.amax().item(), SMALLEST_RANGE)
         scale = (highest - lowest) / self.steps
+        if not math.isfinite(scale):
+            raise SonoformError("the caption model's activations are NaN or infinite; check its weights")
         zero_point = math.ceil(-lowest / scale)
         # The half makes the conversion round. It is three times faster by way of int16.
         shifted = torch.add(torch.tensor(zero_point + 0.5), inputs, alpha=1 / scale)

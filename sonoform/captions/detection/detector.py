@@ -1,7 +1,7 @@
 """The sound event detector: a frame-level network with its decoder, and the model file that holds them."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -178,6 +178,10 @@ class Detector(FrameDetector):
             self._uses_bfloat16 = has_bfloat16()
             self._fast_network = for_cpu(self.network, self._uses_bfloat16)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        # oneDNN's packed weights cannot be pickled or copied, so a copy packs its own.
+        return type(self), tuple(getattr(self, argument.name) for argument in fields(self))
+
     @classmethod
     def from_file(
         cls, tensors: dict[str, Tensor], description: dict[str, Any], path: Path, device: str = "cpu"
@@ -237,7 +241,7 @@ class Detector(FrameDetector):
 
     def search_windows(self, blocks: Iterable[np.ndarray]) -> Iterator[Window]:
         """As `windows`. Our own network gives the embeddings of several layers, and no predictions."""
-        if not isinstance(self._fast_network, EventNet):
+        if type(self._fast_network) is not EventNet:
             return self.windows(blocks)
         backbone = self._fast_network.backbone
 
