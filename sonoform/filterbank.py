@@ -65,8 +65,8 @@ class FilterBank(nn.Module):
         self.blocks = []  # the bins and the bands of each block of filters
         for first in range(0, filters.shape[1], BLOCK):
             bands = slice(first, first + BLOCK)
-            used = filters[:, bands].any(1).nonzero()
-            self.blocks.append((slice(int(used[0]), int(used[-1]) + 1), bands))
+            used = filters[:, bands].any(1).nonzero().flatten().tolist()  # none, if all lie between two bins
+            self.blocks.append((slice(min(used, default=0), max(used, default=0) + 1), bands))
 
     def forward(self, spectra: torch.Tensor) -> torch.Tensor:
         """Map (..., bins) `spectra` to (..., bands)."""

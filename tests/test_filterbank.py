@@ -22,3 +22,10 @@ def test_a_filter_bank_is_the_product_with_its_matrix(bands):
     bank = FilterBank(filters)
     torch.testing.assert_close(bank(spectra), spectra @ filters)
     assert not bank.state_dict()
+
+
+def test_filters_that_lie_between_two_bins_give_zeros():
+    filters = mel_filters(64, 16_000, 256, 0, 8000)
+    assert not filters[:, :16].any()
+    spectra = torch.rand(7, 33, generator=torch.Generator().manual_seed(0))
+    torch.testing.assert_close(FilterBank(filters)(spectra), spectra @ filters)
