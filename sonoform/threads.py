@@ -114,12 +114,19 @@ def one_thread() -> Iterator[None]:
 
 @contextmanager
 def worker_pool() -> Iterator[ThreadPoolExecutor]:
-    """A pool with as many workers as torch has threads, each of which runs torch on one."""
+    """A pool with as many workers as torch has threads, each of which runs torch on one.
+
+    An error or an interrupt in the caller cancels the work that has not started.
+    """
     import torch
 
     workers = torch.get_num_threads()
     with one_thread(), ThreadPoolExecutor(workers, initializer=_set_own_torch_threads, initargs=(1,)) as pool:
-        yield pool
+        try:
+            yield pool
+        except BaseException:
+            pool.shutdown(cancel_futures=True)
+            raise
 
 
 def device_lock(device: object) -> threading.Lock:

@@ -71,6 +71,15 @@ def test_each_worker_has_one_thread():
     assert counts() == on_new_thread(counts) == (3, 3)
 
 
+def test_an_interrupt_cancels_the_work_that_has_not_started():
+    is_cancelled = threading.Event()
+    with pytest.raises(KeyboardInterrupt), worker_pool() as pool:
+        futures = [pool.submit(is_cancelled.wait, 2) for _ in range(4)]  # one more than there are workers
+        futures[-1].add_done_callback(lambda _: is_cancelled.set())
+        raise KeyboardInterrupt
+    assert futures[-1].cancelled()
+
+
 def test_python_and_the_command_analyse_on_one_thread(tmp_path, monkeypatch):
     seen = []
 
