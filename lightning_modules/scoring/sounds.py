@@ -1,6 +1,7 @@
 """Scoring files of sound events, as `sonoform evaluate` scores a model's."""
 
 import math
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -56,7 +57,7 @@ def score_sounds(
     true_sources = _sources(references, report)
     estimated_sources = _sources(estimates, report)
     pairing = pair_sources(references, list(true_sources), estimates, list(estimated_sources))
-    pairs = _with_silent_recordings(report, pairing, estimates, bool(estimated_sources))
+    pairs = _with_silent_recordings(report, pairing, references, estimates, bool(estimated_sources))
     if not pairs:
         return report
 
@@ -103,7 +104,7 @@ def score_sounds(
 
 
 def _with_silent_recordings(
-    report: ScoreReport, pairing: Pairing, estimates: AnnotationSet, has_rows: bool
+    report: ScoreReport, pairing: Pairing, references: AnnotationSet, estimates: AnnotationSet, has_rows: bool
 ) -> dict[str, tuple[AnnotationRef, AnnotationRef]]:
     """The pairs, and one for each reference that a table of estimates does not list."""
     report.references = pairing.references
@@ -113,7 +114,7 @@ def _with_silent_recordings(
     if not has_rows and estimates.root.is_file() and "sounds" in estimates.kinds[estimates.root]:
         tables = [estimates.root]  # which has only its header
     if tables and pairing.references:
-        silent = {source.recording or source.path.stem: source for source in pairing.references}
+        silent = _unpaired_references(pairing, references.root)
         pairs |= {name: (source, AnnotationRef(tables[0], name)) for name, source in silent.items()}
         report.references = []
         report.warnings.append(
@@ -121,6 +122,19 @@ def _with_silent_recordings(
             "so their events count as missed"
         )
     return pairs
+
+
+def _unpaired_references(pairing: Pairing, root: Path) -> dict[str, AnnotationRef]:
+    """The references that have no estimate, by name. Files that share a stem also have their folder in it."""
+    paired = [reference for reference, _ in pairing.pairs.values()]
+    stems = Counter(recording_name(x.recording or x.path.stem) for x in [*paired, *pairing.references])
+    named = {}
+    for source in pairing.references:
+        name = source.recording or source.path.stem
+        if not source.recording and stems[recording_name(name)] > 1:
+            name = (source.path.relative_to(root).parent / name).as_posix()
+        named[name] = source
+    return named
 
 
 def _add_scores(

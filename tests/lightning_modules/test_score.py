@@ -211,6 +211,16 @@ def test_a_recording_that_a_table_of_estimates_omits_is_missed(score):
     assert score({}, "--durations=lengths.tsv", sides=("ref.tsv", "est.tsv"))["psds2"] > 0
 
 
+@pytest.mark.parametrize("listed", ["other", "field/take"])
+def test_omitted_recordings_with_one_stem_are_each_missed(score, listed):
+    names = ["field/take", "other", "studio/take", "take"]
+    files = {f"ref/{name}.txt": "1\t3\tDog\n" for name in names}
+    files["est.tsv"] = DCASE + f"{listed}.wav\t1\t3\tDog\n"
+    means = score(files, "--csv=scores.csv", sides=("ref", "est.tsv"))
+    assert means["event_f_micro"] == pytest.approx(2 * 1 / (4 + 1))
+    assert sorted(rows_of("scores.csv")) == names
+
+
 def test_results_are_scored_against_audacity_and_raven_with_their_confidences(score):
     def result(*events):
         return json.dumps(to_json(Caption("a.wav", 36, "Sounds.", events)))
