@@ -141,9 +141,9 @@ def _opening(pulse: Pulse, closed: np.ndarray, t: int) -> float:
 
 @kernel
 def _forward(pulse: Pulse, onward: np.ndarray, closed: np.ndarray, arrivals: np.ndarray) -> None:
-    """Fill the scores of the best paths. `arrivals` is room to work.
+    """Fill the scores of the best paths. `arrivals` is scratch space.
 
-    onward[t, p] has a beat at t, from which interval p sets out. closed[t] has ended all runs before t.
+    onward[t, p] has a beat at t, which interval p follows. closed[t] has ended all runs before t.
     """
     count, lengths = onward.shape
     for t in range(count):

@@ -1,4 +1,4 @@
-"""Checks of the arrays that reach a kernel, which would read past the end of a wrong one without a word."""
+"""Checks of the arrays that reach a kernel, since kernels do no bounds checking."""
 
 import numpy as np
 

@@ -31,7 +31,7 @@ def fit_trigram(sequences: Iterable[Sequence[int]], labels: int) -> np.ndarray:
         padded = np.array([edge, edge, *sequence, edge])
         np.add.at(counts, (padded[:-2], padded[1:-1], padded[2:]), 1)
 
-    # Unigram, bigram and trigram each back off to the one before, the more the more kinds they have seen.
+    # Unigram, bigram and trigram each back off to the order below, weighted by their count of types.
     probability = np.full(labels + 1, 1 / (labels + 1))
     for seen in (counts.sum((0, 1)), counts.sum(0), counts):
         kinds = np.maximum(np.count_nonzero(seen, axis=-1, keepdims=True), 1)

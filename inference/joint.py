@@ -52,7 +52,7 @@ class DecoderWeights:
     tying: float = 0.03  # at every frame, the log of the group's pooled posterior of the label
     same_group: float = 0.65  # the cosine above which two clusters merge
     same_letter: float = 0.55  # the same for the centres of the final groups
-    same_name: float = 0.7  # and for sections that may not have rival names
+    same_name: float = 0.7  # and for sections that must not have mutually exclusive labels
     confidence_labels: float = 1.0  # for confidences: a section's mean log posterior
     confidence_order: float = 0.1  # and the prior on order
 
@@ -127,7 +127,7 @@ def decode_form(
         weights: How much each of those counts.
         cuts: Where the second pass may put boundaries, each nearest to a frame of its own. By default, at
             any frame.
-        rivals: Labels of which the same music has only one. No group has two of them.
+        rivals: Mutually exclusive labels. No group has two of them.
 
     Returns:
         Sections that cover the frames, in order.

@@ -187,7 +187,7 @@ def _forward(
     by_class: np.ndarray,
     by_length: np.ndarray,
 ) -> None:
-    """Fill `enter` and `leave`. The last three arrays are room to work.
+    """Fill `enter` and `leave`. The last three arrays are scratch space.
 
     running[k] holds the unfinished segments of class k, latest start first, so that a slice lines up with
     `durations`. The place after that slice gathers all that have grown longer than D.

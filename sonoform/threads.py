@@ -1,7 +1,7 @@
-"""How many threads do what. No other module sets a thread count.
+"""Thread counts for torch and BLAS. No other module sets one.
 
 Our networks are small, so files or songs side by side keep the cores busier than threads inside each
-operation do. Idle threads inside torch also spin, which is ruinous on a machine that is doing anything else.
+operation do. Idle threads inside torch also spin, which is very slow on a machine that has other load.
 """
 
 import os
@@ -92,7 +92,7 @@ def _others_cpu_seconds() -> float:
     for line in CPU_TIMES.read_text().splitlines():
         name, *times = line.split()
         if name in ours:
-            user, _nice, system = map(int, times[:3])  # what is nice gives way to us
+            user, _nice, system = map(int, times[:3])  # niced processes yield to this one
             ticks += user + system
     return ticks / os.sysconf("SC_CLK_TCK") - time.process_time()
 
@@ -130,7 +130,7 @@ def worker_pool() -> Iterator[ThreadPoolExecutor]:
 
 
 def device_lock(device: object) -> threading.Lock:
-    """The lock to hold while working on a torch `device`. On the CPU nobody has to wait, so it is a new one.
+    """The lock to hold while working on a torch `device`. The CPU needs none, so it gets a new, free lock.
 
     Two threads that use MPS at once can abort the process, and a GPU would run their work in turn anyway.
     """

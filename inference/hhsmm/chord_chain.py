@@ -30,7 +30,7 @@ class Chords(NamedTuple):
     peaks: np.ndarray  # (T,) the log of each beat's scale
     beats: np.ndarray  # (T, M K) probability of emitting t in a state and staying there, over exp(peaks[t])
     odds: np.ndarray  # ((M + 1) K,) of advancing against staying, multiplied over the states before
-    backward: np.ndarray  # (2, (M + 1) K) room for two beats of the backward recursion
+    backward: np.ndarray  # (2, (M + 1) K) scratch space for two beats of the backward recursion
 
 
 def prepare(emissions: np.ndarray, advance: np.ndarray, frames: np.ndarray) -> Chords:
@@ -42,7 +42,7 @@ def prepare(emissions: np.ndarray, advance: np.ndarray, frames: np.ndarray) -> C
         frames: (T, K) log scores that all states of a class share.
 
     Returns:
-        The chains. They hold room to work, so only one thread may use them.
+        The chains. They hold scratch space, so only one thread may use them.
 
     Raises:
         ValueError: The shapes disagree.
@@ -172,7 +172,7 @@ def choose_states(chords: Chords, sections: np.ndarray, rng: np.random.Generator
         (T,) each beat's state.
 
     Raises:
-        ValueError: The sections do not cover the beats, or name a class that there is not.
+        ValueError: The sections do not cover the beats, or name a class that does not exist.
     """
     count, classes, states = chords.emissions.shape
     _check_sections(sections, count, classes)
@@ -211,7 +211,7 @@ def _choose_states(
     forward: np.ndarray,
     chosen: np.ndarray,
 ) -> None:
-    """Fill `chosen`. `forward` is (T, M) room to work."""
+    """Fill `chosen`. `forward` is (T, M) scratch space."""
     steps = chords.steps
     for n in range(len(sections)):
         start = sections[n, 0]

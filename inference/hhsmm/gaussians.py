@@ -10,7 +10,7 @@ import numpy as np
 from sonoform.inference.checks import check_shape
 from sonoform.inference.kernels import kernel
 
-MIN_VARIANCE = 1e-12  # under which nothing varies in a direction but rounding
+MIN_VARIANCE = 1e-12  # under which the variance along an axis is only rounding error
 
 
 class Gaussians:
@@ -44,7 +44,7 @@ class Gaussians:
             (beats, count) log densities, up to a constant.
 
         Raises:
-            ValueError: `owners` has another shape, or names a Gaussian that there is not.
+            ValueError: `owners` has another shape, or names a Gaussian that does not exist.
         """
         check_shape("owners", owners, (len(self.products),))
         beats = np.bincount(owners, minlength=self.count)

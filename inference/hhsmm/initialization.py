@@ -151,7 +151,7 @@ def _add_repeat_changes(twice: np.ndarray, lags: np.ndarray, changes: np.ndarray
             sums[margin + 1 + t] = total
 
         for n, span in enumerate(SPANS):
-            floor = REPEAT_SIMILARITY * span  # all that is no repeat counts alike
+            floor = REPEAT_SIMILARITY * span  # any similarity too low for a repeat counts the same
             start = sums[margin - span :]
             middle = sums[margin:]
             end = sums[margin + span :]

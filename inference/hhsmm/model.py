@@ -16,7 +16,7 @@ from sonoform.inference.semimarkov import Segment
 
 MAX_FEATURES = 64  # a Wishart needs more degrees of freedom than dimensions
 
-# The default prior on a section's beats: peaks, over a log-normal curve that likes whole and half bars.
+# The default prior on a section's beats: peaks, over a log-normal curve that favours whole and half bars.
 PEAKS = {8: 0.05, 16: 0.3, 24: 0.05, 32: 0.5, 36: 0.05}
 PEAK_SHARE = 0.75
 MEDIAN_LENGTH = 20

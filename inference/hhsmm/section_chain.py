@@ -1,4 +1,4 @@
-"""The HHSMM's upper chain: `semimarkov`'s recursion in scaled probabilities, which spares an exp a section.
+"""The HHSMM's upper chain: `semimarkov`'s recursion in scaled probabilities, which saves an exp per section.
 
 The classes share one scale at each beat. That is exact here, and not for every chain, because any class may
 follow any other: one that underflows beside the best can never catch up. They also share their durations.
@@ -27,7 +27,7 @@ class _Forward(NamedTuple):
     leave: np.ndarray  # (T, K) up to its end with t, over exp(levels[t + 1])
     levels: np.ndarray  # (T + 1,)
     durations: np.ndarray  # (D,) log scores
-    scaled: np.ndarray  # (D, K) room for the likelihoods of the sections that end with one beat
+    scaled: np.ndarray  # (D, K) scratch space for the likelihoods of the sections that end with one beat
     weights: np.ndarray  # (D,) and for what their classes share: scale, duration and the level at the start
 
 

@@ -23,7 +23,7 @@ MIN_FRAMES = 3  # to distinguish an offset from a low note
 QUIET_PERCENTILE = 10  # of the frames' levels: the background
 SHARE_OF_BACKGROUND = 0.25  # of that level, under which an offset hides nothing
 SHARE_OF_LEVEL = 0.005  # of the whole block's level, likewise
-STEADINESS = 4  # how many times larger an offset is than its own wander from frame to frame
+STEADINESS = 4  # the least ratio of an offset to its variation from frame to frame
 RESIDUE = 1e-4  # of the offset: what rounding leaves where there was nothing else
 
 
@@ -62,7 +62,7 @@ def _drain(fifo: av.AudioFifo) -> Iterator[Chunk]:
 
 
 def to_blocks(chunks: Iterable[Chunk | float], rate: int, size: int) -> Iterator[np.ndarray]:
-    """Convert a recording to the form that every model takes.
+    """Convert a recording to the blocks that every model takes.
 
     Args:
         chunks: Its samples, and seconds of silence between them.
@@ -119,7 +119,8 @@ class _Converter:
         self.channels = 0
 
     def resample(self, chunks: Iterable[Chunk]) -> Iterator[np.ndarray]:
-        resampler = av.AudioResampler("fltp", rate=self.rate, threads=1)  # a fork could not join more
+        # Extra threads would hang a forked process.
+        resampler = av.AudioResampler("fltp", rate=self.rate, threads=1)
         try:
             for frame in chain(map(self._to_frame, chunks), [None]):  # None flushes
                 for resampled in resampler.resample(frame):
@@ -232,8 +233,8 @@ def remove_dc_offset(blocks: Iterable[np.ndarray], rate: int) -> Iterator[np.nda
 def _has_offset(frames: np.ndarray) -> bool:
     means = frames.mean(axis=1)
     offset = np.median(means)
-    wander = np.median(np.abs(means - offset))
-    if abs(offset) <= STEADINESS * wander:
+    variation = np.median(np.abs(means - offset))
+    if abs(offset) <= STEADINESS * variation:
         return False
     background = np.percentile(frames.std(axis=1), QUIET_PERCENTILE)
     return bool(abs(offset) > max(SHARE_OF_BACKGROUND * background, SHARE_OF_LEVEL * frames.std()))
@@ -241,6 +242,6 @@ def _has_offset(frames: np.ndarray) -> bool:
 
 def _subtract(samples: np.ndarray, offset: float) -> None:
     is_zero = np.pad(samples == 0, 1, constant_values=True)
-    is_silence = is_zero[:-2] & is_zero[1:-1] & is_zero[2:]  # digital silence has no offset to lose
+    is_silence = is_zero[:-2] & is_zero[1:-1] & is_zero[2:]  # digital silence must stay at zero
     samples -= offset
     samples[is_silence | (np.abs(samples) < RESIDUE * abs(offset))] = 0

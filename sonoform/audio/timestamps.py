@@ -137,12 +137,12 @@ def frame_times(path: Path) -> dict[int, float]:
 # All in seconds.
 JITTER = 0.05  # by which a timestamp may differ from the count of samples
 ROUNDING = 0.005  # the same at the start and after damage, where the count is not to be trusted
-LOOKAHEAD = 1.0  # for which a jump must last. One that is taken back sooner was a wrong timestamp.
+LOOKAHEAD = 1.0  # for which a jump must last. One that reverts sooner was a wrong timestamp.
 LOOSE_EDGE = 0.5  # by which sound and picture start or end apart in ordinary videos
 LOOSE_END = 0.1  # by which an ordinary header overstates the duration
-LONGEST_DROPOUT = 600  # in a broadcast format. A longer jump is a new clock.
+LONGEST_DROPOUT = 600  # in a broadcast format. A longer jump is a clock reset.
 
-_BROADCAST = ("mpeg", "mpegts")  # formats whose clock may be set anew at any point
+_BROADCAST = ("mpeg", "mpegts")  # formats whose clock may be reset at any point
 _GAPLESS = ("flac", "ogg", "asf")  # formats that cannot hold a pause, so that a jump is damage
 
 
@@ -353,7 +353,7 @@ def _raw_frames(track: Track) -> Iterator[Stamped]:
     follows_damage = False
     for packet in track.packets():
         position = packet.pos
-        if position is None:  # the flush, of which these codecs have no need
+        if position is None:  # the flush packet, which these codecs do not need
             continue
         if not framing.fits(packet):
             track.errors += 1

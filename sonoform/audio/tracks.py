@@ -67,7 +67,7 @@ class Track:
         self.is_read_to_end = False
         self._errors_at_reset = 0
         self._decoder = stream.codec_context
-        self._decoder.thread_count = 1  # a forked process could not join more
+        self._decoder.thread_count = 1  # extra threads would hang a forked process
         self.has_checksums = self._decoder.name in _CHECKSUMMED
         if self.has_checksums:
             self._decoder.options = {"err_detect": "crccheck+explode"}

@@ -71,7 +71,7 @@ class _Writer:
         self._codec.format = av.AudioFormat(encoding.sample_format)
         self._codec.bit_rate = encoding.bit_rate
         self._codec.options = {"compression_level": str(encoding.compression_level)}
-        self._codec.thread_count = 1  # a forked process could not join more
+        self._codec.thread_count = 1  # extra threads would hang a forked process
         self._written = 0
 
     def write(self, samples: np.ndarray) -> None:

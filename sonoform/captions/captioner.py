@@ -25,7 +25,7 @@ TASK = "caption"
 
 
 class EventFinder(Protocol):
-    """What every captioner's network is."""
+    """The interface of every captioner's network."""
 
     labels: list[str]
 
@@ -74,7 +74,7 @@ class Captioner:
         device: Where the network runs, by torch's name for it.
 
     Attributes:
-        rate: The sample rate that it wants, in hertz.
+        rate: The sample rate of its input, in hertz.
         labels: The labels that it can give.
         kind: A name in `LOADERS`, or "tagger".
         network: What finds the events.

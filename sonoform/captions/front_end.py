@@ -57,8 +57,8 @@ class Spectrograms(nn.Module):
             audio: (batch, samples) at `RATE`, a whole number of hops.
 
         Returns:
-            (batch, samples / HOP, columns). The `IMAGE` columns run from -2 to about 2, as a picture's
-            would. The `WHISPER` columns run from -0.8 to 1.2, as Whisper's do for speech of ordinary level.
+            (batch, samples / HOP, columns). The `IMAGE` columns run from -2 to about 2, like a normalised
+            image. The `WHISPER` columns run from -0.8 to 1.2, as Whisper's do for speech of ordinary level.
         """
         with torch.autocast(audio.device.type, enabled=False):
             audio = audio / (audio.abs().amax(1, keepdim=True) + TINY)

@@ -145,7 +145,7 @@ class ResNetTransformer(nn.Module):
 
 
 def class_head(embedding_size: int, classes: int) -> nn.Linear:
-    """A layer that maps an embedding to the logit of each class, and at first finds none."""
+    """A layer that maps an embedding to the logit of each class, initialised to predict absence."""
     head = nn.Linear(embedding_size, classes)
     nn.init.constant_(head.bias, INITIAL_LOGIT)
     return head
@@ -202,7 +202,7 @@ class EventNet(BackboneDetector, DetectorNetwork):
     """Our backbone with those heads, which predict every 80 ms.
 
     Args:
-        inputs: The columns of a frame. It takes this only as every network does.
+        inputs: The columns of a frame. It is unused, but every network takes it.
         labels: The number of classes.
         width: The size of the backbone's hidden states.
         layers: Of the backbone's Transformer.

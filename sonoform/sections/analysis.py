@@ -39,7 +39,7 @@ class SectionFinder:
         voice_detector: Likewise.
 
     Attributes:
-        rate: The sample rate that it wants, in hertz.
+        rate: The sample rate of its input, in hertz.
         labels: The labels of its model.
     """
 
@@ -70,7 +70,7 @@ class SectionFinder:
 
         Args:
             blocks: Its sound, as (channels, samples) at `rate`.
-            bpm: About its tempo, if that is known.
+            bpm: Its approximate tempo, if known.
             frames: Whether the result is to have the networks' outputs.
         """
         spectra, samples = self._read(blocks)
@@ -87,7 +87,7 @@ class SectionFinder:
 
         features = self._features(self.model, spectra, samples, detection)
         mel, pitch, is_silent = spectra.mel, spectra.pitch, spectra.silent
-        # The spectrograms are most of a long recording's memory, so each goes once it has been read.
+        # The spectrograms are most of a long recording's memory, so each is freed after its last use.
         del spectra, samples
         activations = self.tracker.predict_frames(mel)
         del mel
@@ -137,7 +137,7 @@ def _frames(model: SectionModel, features: np.ndarray, activations: Activations,
     """The networks' outputs for the whole recording, with any parts that are not music."""
     log_posteriors, boundary_logits, embeddings = model.predict_frames(features)
 
-    # Downbeats are predicted for each beat, so their curve is the beats' times that of the nearest beat.
+    # The downbeat curve is the beat activation, times the nearest beat's probability of being a downbeat.
     beat_times = np.arange(len(activations.beats)) * MEL_HOP / RATE
     nearest = np.searchsorted((grid.times[:-1] + grid.times[1:]) / 2, beat_times)
     is_downbeat = grid.downbeat_probabilities[nearest] if len(grid.times) else 0.0

@@ -1,8 +1,8 @@
 """Sections of music that repeats one loop throughout, as much electronic music and hip-hop does.
 
-The labeler goes by how notes repeat, which says nothing where they never change. Here the form is read from
-the arrangement instead: from what plays, through which filters and how loud. The loop's usual sound at each
-of its phases is subtracted, and what remains is divided into sections of steady timbre.
+The labeler relies on the repetition of harmony, which is uninformative if the notes never change. Here the
+form comes from the arrangement instead: instrumentation, filtering and loudness. The loop's mean spectrum at
+each of its phases is subtracted, and the residual is divided into sections of steady timbre.
 """
 
 from collections.abc import Sequence
@@ -48,7 +48,7 @@ CONFIDENCE = 0.7  # of every label, since rules give no posterior
 
 
 def loop_sections(frames: np.ndarray, duration: float, grid: Grid) -> list[Section] | None:
-    """Find the sections of a track whose notes keep to one loop.
+    """Find the sections of a track whose notes repeat one loop.
 
     Args:
         frames: (frames, FORM_COLUMNS), from the "form" front end.
@@ -73,7 +73,7 @@ def loop_sections(frames: np.ndarray, duration: float, grid: Grid) -> list[Secti
     edges = _boundaries(timbre, grid)
     groups = _groups([np.median(timbre[part], axis=0) for part in _parts(edges)])
     group_of_frame = np.repeat(groups, np.diff(np.rint(edges).astype(int)))
-    # Two loops in turn can pass for one. Then sections that sound alike differ in their notes.
+    # Two alternating loops can look like one. Then sections that sound alike differ in their notes.
     if _group_match(notes, length, np.where(is_silence, -1, group_of_frame)) < MIN_GROUP_MATCH:
         return None
 
@@ -145,7 +145,7 @@ def _timbre(
     usual = counted @ levels / counted.sum(1, keepdims=True).clip(min=1)
     singing = frames[:, VOICE, None] / 2 * VOICE_DECIBELS * LEVEL_BANDS**0.5
     timbre = np.hstack([levels - usual[phases], singing])
-    # A short silence is no section, so it takes the sound before it.
+    # A short silence is not a section, so it takes the timbre of the frames before it.
     kept = np.flatnonzero(is_silence | ~is_quiet)
     timbre = timbre[kept.take(np.searchsorted(kept, np.arange(len(frames)), side="right") - 1, mode="clip")]
     return np.median(neighbourhoods(timbre, FILL_SPAN), axis=2)

@@ -25,7 +25,7 @@ LABEL_SETS = {"seven": SEVEN, "ten": TEN}
 SILENCE = "silence"
 NON_MUSIC = "non-music"  # in no label set: the voice detector gives it, and not a labeler
 
-# Which voice detector a section model reads. The first cannot tell non-music.
+# Which voice detector a section model reads. The first does not detect non-music.
 DETECTOR_KEY = "voice_detector"  # in a model's description and in a checkpoint; without it, the first
 FIRST_DETECTOR = 1
 LATEST_DETECTOR = 2

@@ -59,9 +59,8 @@ FLAT_BOUNDARY_LOGIT = -2.0  # at every frame, for a network that scores only lab
 # The same music may be an intro and a verse, but only one of these.
 EXCLUSIVE_LABELS = ("verse", "chorus", "bridge")
 GRID_BOUNDARY_BONUS = 1.4  # bars rule out most false boundaries, so weaker ones may pass
-FIRST_WEIGHTS = DecoderWeights(
-    same_group=0.52
-)  # models of the first voice detector keep the answers that they gave
+# Models of the first voice detector keep these weights, so that their results do not change.
+FIRST_WEIGHTS = DecoderWeights(same_group=0.52)
 
 MIN_SUNG = 0.15  # the share of a song, or of a bridge, in which someone must sing for it to count as sung
 
@@ -112,10 +111,10 @@ class SectionModel:
         labels: The names of its outputs.
         front_end: What features it reads; see `front_ends`.
         inputs: The columns of those features.
-        prior: The order and lengths of sections.
+        prior: The prior on the order and lengths of sections.
         trained_on: The identities of the songs that it was trained or validated on.
-        follows_bars: Whether its boundaries go on the bar grid. A user's model of format 1 keeps the answers
-            that it gave before there was one.
+        follows_bars: Whether its boundaries go on the bar grid. It is false for a user's model of format 1,
+            whose results must not change.
         detector: The number of the voice detector whose output it was trained on.
         weights: The joint decoder's weights, which training fits to the network.
         loop_rules: Whether a track of one loop is left to `loop_sections`. It needs "form" and `SEVEN`.
@@ -256,7 +255,7 @@ class SectionModel:
         if scores.embeddings is None:
             embeddings = np.sqrt(np.exp(labels))  # unit vectors, close where the posteriors are
         else:
-            # Side by side, the members' embeddings have the mean of their cosines.
+            # The cosine of two concatenated embeddings is the mean of the members' cosines.
             joined = scores.embeddings[:, 0].transpose(0, 1).flatten(1)
             embeddings = (joined / len(scores.embeddings) ** 0.5).numpy()
         return FramePredictions(labels, boundaries, embeddings)

@@ -84,7 +84,7 @@ class MelLabeler(nn.Module):
         input_dropout: The share of the LSTM's inputs dropped in training.
         dropout: The share of its outputs dropped in training.
         gain_noise: In training, each song's standardised columns are scaled by a random smooth curve around
-            1, which has this standard deviation. So a song cannot be known by the bands in which it changes.
+            1, which has this standard deviation. It keeps the network from memorising songs by their spectra.
     """
 
     def __init__(
@@ -114,7 +114,7 @@ class MelLabeler(nn.Module):
     def forward(self, frames: Tensor, lengths: Tensor) -> Tensor:
         """Map (batch, frames, inputs), with (batch,) lengths, to logits (batch, frames, labels)."""
         steps, step_counts = _pool(frames, lengths, self.pooling)
-        # Standardised within the song, or the network learns its 80 songs by their sound.
+        # Standardised within the song, or the network overfits to the timbre of the training songs.
         steps = standardise(steps, within(steps, step_counts)[..., None])
         if self.training and self.gain_noise:
             steps = steps * (1 + self.gain_noise * _smooth_noise(steps))
@@ -162,7 +162,7 @@ class _Member(nn.Module):
 
         others = self.other_heads(states).float()
         boundaries, embeddings, progress = others.split([NODE, EMBEDDING_WIDTH, PROGRESS_CLASSES], 2)
-        # A node gives each of its frames a boundary logit of its own, and the same of all else.
+        # A node gives each of its frames a boundary logit of its own. They share its other outputs.
         return Scores(
             labels=_for_each_frame(self.label_head(states).float()),
             boundaries=boundaries.flatten(1) + BOUNDARY_OFFSET,

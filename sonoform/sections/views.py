@@ -188,7 +188,7 @@ def _novelty(view: Tensor) -> Tensor:
         start = sums.narrow(1, reach - scale, count)
         end = sums.narrow(1, reach + scale, count)
         change = end + start - 2 * middle  # the sum after, less the sum before
-        # A real change grows with the scale, and noise with its root. This power lies between.
+        # A real change grows linearly with the scale, and noise with its square root. 0.75 is between.
         novelties.append(change.norm(dim=2) / scale**0.75)
     return torch.stack(novelties, 2)
 

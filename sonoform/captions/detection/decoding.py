@@ -167,7 +167,7 @@ class Candidate:
 
     @property
     def frames(self) -> int:
-        """How many it lasts."""
+        """Its length in frames."""
         return self.end - self.start
 
     def joined(self, later: "Candidate") -> "Candidate":

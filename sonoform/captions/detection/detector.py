@@ -46,12 +46,12 @@ SEPARATE_SOURCES = ("animal",)  # the parents whose children may well sound toge
 
 
 def spectrograms_for(network: nn.Module) -> Spectrograms:
-    """Return the front end of a `network`. One of a user's gets every column."""
+    """Return the front end of a `network`. A user's network gets every column."""
     return Spectrograms(network.columns if isinstance(network, DetectorNetwork) else FEATURES)
 
 
 def run_network(network: nn.Module, frames: Tensor, classes: int) -> Detections:
-    """Run any network, and bring its answer to the detector's frame rate.
+    """Run any network, and resample its output to the detector's frame rate.
 
     Args:
         network: Called as `forward(frames, lengths)`. It gives `Detections` or only logits, at any rate.
@@ -219,7 +219,7 @@ class Detector(FrameDetector):
         frames = self.spectrograms(torch.from_numpy(samples).to(self.device)[None])
         with torch.autocast(self.device.type, enabled=self._uses_bfloat16):
             found = run_network(self._fast_network, frames, len(self.outputs))
-        if found.embeddings is None:  # a network of one's own may give none
+        if found.embeddings is None:  # a user's network may give none
             found = found._replace(embeddings=found.labels)
         if found.distilled is not None and found.counts is not None:
             roots = self.tree.roots if self.tree else np.arange(len(self.outputs))

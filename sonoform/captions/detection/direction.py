@@ -11,7 +11,7 @@ CODEC_ERROR = 1e-3  # the share of its power by which a codec may set two copies
 FAINT_CUE = 3.0  # degrees under which a cue is taken to be missing, as the delay is from a mixing desk
 WHITENING = 0.7  # 0 is plain cross-correlation, and 1 is GCC-PHAT
 TIE_BREAK = 0.02  # the correlation that a delay loses for each unit by which it disagrees with the level
-MIN_CORRELATION = 0.5  # under which no delay is believed
+MIN_CORRELATION = 0.5  # under which the delay is ignored
 MIN_FOCUS = 0.5  # the share of a sound's power that must come from one place for it to have a direction
 TINY = 1e-30
 
@@ -21,7 +21,7 @@ STEERING = np.exp(2j * np.pi * EAR_DELAY * DELAYS[:, None] * np.fft.rfftfreq(FRA
 
 
 def is_stereo(samples: np.ndarray) -> bool:
-    """Whether a recording can tell directions.
+    """Whether a recording has directional cues.
 
     Args:
         samples: (channels, samples).
@@ -39,7 +39,7 @@ def is_stereo(samples: np.ndarray) -> bool:
 
 
 def direction_of(samples: np.ndarray) -> float:
-    """The direction of one sound: the mean of what the level and the delay say.
+    """The direction of one sound: the mean of the estimates from the level difference and the delay.
 
     Args:
         samples: (2, samples) at `RATE`, left and then right.
@@ -80,7 +80,7 @@ def _angle_by_level(left: np.ndarray, right: np.ndarray, cross_spectrum: np.ndar
 
 def _angle_by_delay(cross_spectrum: np.ndarray, by_level: float) -> float:
     """Radians, from the peak of the generalised cross-correlation; 0 if there is no clear peak."""
-    # Partial whitening sharpens the peak, without letting bands that hold only noise outvote the sound.
+    # Partial whitening sharpens the peak, without letting bands that hold only noise dominate.
     whitened = cross_spectrum / (np.abs(cross_spectrum) ** WHITENING + TINY)
     correlation = (STEERING @ whitened).real / (np.abs(whitened).sum() + TINY)
     # A tone fits several delays equally well, so the level breaks the tie.

@@ -27,8 +27,8 @@ class Calibration:
             probability.
         threshold: The confidence under which a sound is unknown.
         prominence: An unknown sound is an event only if it comes within so many dB of the loudest frame
-            near it, and no named sound covers it. With None, any is that has an onset of its own.
-        faint_threshold: The confidence under which a faint sound is no event. With 0, a faint background
+            near it, and no named sound covers it. With None, its own onset is also enough.
+        faint_threshold: The confidence under which a faint sound is dropped. With 0, a faint background
             is dropped whatever its confidence, and any other faint sound is kept.
     """
 
@@ -86,7 +86,7 @@ def name_events(
     unknown = []
     is_covered = is_named.copy()
     for candidate, confidence in unsure:
-        # An unsure candidate that only shadows a named one is no event.
+        # An unsure candidate that only duplicates a named one is dropped.
         has_own_onset = candidate.onset >= CLEAR_ONSET and not is_named_onset[candidate.start]
         is_uncovered = is_named[candidate.start : candidate.end].mean() < 0.5
         if calibration.prominence is None or labels[candidate.label] == UNKNOWN:

@@ -61,7 +61,7 @@ def join_repeats(
 def _continues(
     earlier: Candidate, later: Candidate, newest: Candidate, levels: np.ndarray, longest_pause: float
 ) -> bool:
-    """Whether `later` is more of `earlier`. `newest` is the last sound of any class to have started."""
+    """Whether `later` continues `earlier`. `newest` is the last sound of any class to have started."""
     if later.start <= earlier.end:  # only the decoder's chunks have cut it
         return True
     if _degrees_apart(earlier, later) >= SAME_SOURCE:
@@ -88,9 +88,9 @@ def _level_holds(levels: np.ndarray, sound: Candidate, start: int, end: int) -> 
 
 SILENT = -130.0  # dBFS
 FAINT = 55.0  # dB under a recording's loudest frame; anything fainter is dither, or a codec's noise
-LOUD = -50.0  # dBFS, which a room's own sound stays under
+LOUD = -50.0  # dBFS, which room tone stays under
 QUIET = -45.0  # dBFS, which it stays under for most of the time even with people in the room
-UNDER_THE_REST = 15.0  # dB by which it is under what happens in the room
+ROOM_TONE_MARGIN = 15.0  # dB by which it is under the events in the room
 AUDIBLE_RISE = 1.0  # dB by which a brief sound raises the level
 SHORTEST = 3 * SECOND  # frames; nothing shorter is taken for room tone or hum
 HIGHEST_HUM = 400.0  # Hz; a constant sound above this is a siren or a beep
@@ -138,7 +138,7 @@ def _is_faint_background(during: np.ndarray, alone: np.ndarray) -> bool:
     """Whether a sound has others in it, and is faint where it is `alone`, as a room's rumble is."""
     if len(during) < SHORTEST or not SECOND <= len(alone) < len(during):
         return False
-    return bool(np.percentile(alone, 80) < min(LOUD, during.max() - UNDER_THE_REST))
+    return bool(np.percentile(alone, 80) < min(LOUD, during.max() - ROOM_TONE_MARGIN))
 
 
 def is_faint(candidate: Candidate, levels: np.ndarray) -> bool:
@@ -150,13 +150,13 @@ def is_faint(candidate: Candidate, levels: np.ndarray) -> bool:
     during = levels[candidate.start : candidate.end]
     if candidate.frames < min(SECOND, len(levels) - 1) and during.max() < np.median(nearby) + AUDIBLE_RISE:
         return True
-    return bool(np.median(during) < min(QUIET, nearby.max() - UNDER_THE_REST))
+    return bool(np.median(during) < min(QUIET, nearby.max() - ROOM_TONE_MARGIN))
 
 
 def stands_out(levels: np.ndarray) -> np.ndarray:
     """(T,) which of (T,) `levels`, in dBFS, are loud in a recording that is not loud throughout.
 
-    The network takes steady noise for room tone. Noise that is switched on or off is something happening.
+    The network takes steady noise for room tone. Noise that starts or stops is an event.
     """
     return levels > max(LOUD, levels.max(initial=SILENT) - NEAR_LOUDEST, _quietest(levels) + OVER_QUIETEST)
 

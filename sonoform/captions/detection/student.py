@@ -1,8 +1,8 @@
 """Inference with a distilled detector: how its two heads are combined, and how the result is decoded.
 
-The label head learned from true labels, and is the better judge of a sound that is alone. The distillation
-head imitates a teacher that was trained on crowded recordings, and knows better which families of sound, such
-as vehicles or water, are in one. The constants are tuned on the validation recordings of
+The label head learned from true labels, and is more accurate on isolated sounds. The distillation
+head imitates a teacher that was trained on polyphonic recordings, where it better detects families of sound,
+such as vehicles or water. The constants are tuned on the validation recordings of
 benchmarks/caption_accuracy.py.
 """
 
@@ -20,7 +20,7 @@ MEMBER_WEIGHT = 0.2
 CROWDED = -2.0  # the logit of a second sound at which they are halved
 CROWDING_FRAMES = 25  # over which that logit is averaged: 2 s
 LOWEST_DISTILLED = -7.0  # logit, so that a class which the teacher lacks is not ruled out
-CERTAINTY_POWER = 5  # of the label head's probability, which then stands alone only where it is sure
+CERTAINTY_POWER = 5  # of the label head's probability, so that it overrides the blend only near 1
 # Families that are always judged as in a crowded scene. The label head takes a room's rumble for thunder.
 NEEDS_TEACHER = ("thunderstorm",)
 
@@ -57,9 +57,9 @@ def fuse_heads(
     root_columns = torch.as_tensor(roots, device=logits.device).expand_as(logits)
     logits = logits.scatter_reduce(-1, root_columns, logits, "amax")  # a family is as likely as any member
 
-    is_doubted = torch.as_tensor(needs_teacher, device=logits.device)
-    blended = torch.lerp(logits, distilled, FAMILY_WEIGHT * crowding.maximum(is_doubted)).sigmoid()
-    certain = ~is_doubted * logits.sigmoid() ** CERTAINTY_POWER
+    always_blended = torch.as_tensor(needs_teacher, device=logits.device)
+    blended = torch.lerp(logits, distilled, FAMILY_WEIGHT * crowding.maximum(always_blended)).sigmoid()
+    certain = ~always_blended * logits.sigmoid() ** CERTAINTY_POWER
     family = torch.maximum(blended, certain).gather(-1, root_columns)
     log_members = functional.logsigmoid(torch.lerp(logits, distilled, MEMBER_WEIGHT * crowding))
     member = (log_members - log_members.gather(-1, root_columns)).clamp(max=0).exp()

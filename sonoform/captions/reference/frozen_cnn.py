@@ -93,11 +93,11 @@ class _ResNetEmbedder(nn.Module):
     def forward(self, windows: Tensor) -> list[Tensor]:
         maps = self.network.stages(2 * self.mel(windows)[:, None, :, :-1])
         frames = [maps[block].permute(0, 3, 2, 1).flatten(2) for block in RESNET_TAPS]
-        return [_by_quarter(tap).mean(2).sqrt() for tap in frames]  # the root tames a few large values
+        return [_by_quarter(tap).mean(2).sqrt() for tap in frames]  # the root compresses large values
 
 
 class _WhisperEmbedder(nn.Module):
-    """How much each hidden unit of Whisper's first layers varies, which says more than its mean does."""
+    """The standard deviation of each hidden unit in Whisper's first layers: a better feature than a mean."""
 
     sizes = (4 * WHISPER_WIDTH,) * WHISPER_LAYERS
 
@@ -185,11 +185,11 @@ GATE_WIDTH = 64
 GATE_KERNEL = 5
 GATE_LAYERS = 3
 GATE_REACH = GATE_LAYERS * (GATE_KERNEL // 2)  # quarters
-SHARPNESS = 15.0  # makes logits of a ridge's scores, which are about 0.5 for the right class
+SHARPNESS = 15.0  # turns ridge regression scores into logits; the right class scores about 0.5
 NEW_SPANS = (1, 4)  # quarters after one, in which a sound is looked for again
 CHANGE_FEATURES = 2 + 2 * len(NEW_SPANS)
-EMBEDDING_GAIN = 3.0  # probabilities are small beside what a layer expects
-SCORE_NOISE = 0.04  # in training, so that the RNNs cannot learn each clip's scores by heart
+EMBEDDING_GAIN = 3.0  # probabilities are smaller than the inputs that a layer is initialised for
+SCORE_NOISE = 0.04  # in training, so that the RNNs cannot memorise each clip's scores
 IGNORED = -1e4  # a logit that no softmax chooses
 
 
@@ -276,7 +276,7 @@ class GatedPooling(nn.Module):
         Returns:
             (batch, quarters, classes + 1) log probabilities. The last class is silence.
         """
-        weighted = scores * levels.amax(2, keepdim=True)  # so that silence is like nothing
+        weighted = scores * levels.amax(2, keepdim=True)  # so that silence is similar to no sound
         similarity = torch.stack([_similarity(weighted, span) for span in COMPARED_SPANS], 2)
         features = torch.cat([levels, weighted.amax(2, keepdim=True), similarity], 2)
         # Only the input is padded, so that the end of a recording is the same in any batch.

@@ -1,7 +1,7 @@
 """Fitting a constant tempo to tracked beats, wherever it explains them.
 
-Most recorded music is played to a click or sequenced. A line through its beats is more exact than any one of
-them, and carries on through breaks and syncopation. Candidate lines are grown from the most regular beats.
+Most recorded music is played to a click or sequenced. A line fitted to its beat times is more exact than any
+one beat, and continues through breaks and syncopation. Candidate lines are grown from the most regular beats.
 Viterbi decoding then gives each beat to one line, or to none: live playing keeps its tracked beats.
 
 Lines are fitted to half beats, so that beats which slipped onto the offbeat support them too.
@@ -184,7 +184,7 @@ def _constant_passage(line: _Line, times: np.ndarray, activations: np.ndarray) -
     steps = np.arange(steps[0] + (steps[0] - parity) % 2, steps[-1] + 1, 2)
     beats = line.origin + line.step * steps
     bpm = 30 / line.step
-    # Producers type in round tempi.
+    # Sequenced music usually has a round tempo.
     rounded = round(2 * bpm) / 2
     centre = (times[0] + times[-1]) / 2
     if (centre - times[0]) * abs(bpm / rounded - 1) < SNAP:

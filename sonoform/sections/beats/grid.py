@@ -111,7 +111,7 @@ def section_cuts(grid: Grid, frames: int, hop: float, prior: BarPrior = DEFAULT_
 
     starts_bar = grid.is_downbeat | (np.diff(grid.runs, prepend=-1) != 0)
     bars = np.cumsum(starts_bar) - 1
-    # A run's first bar may be a pickup, so each beat is placed by how long its bar still has to go.
+    # A run's first bar may be a pickup, so each beat is placed by its distance from the end of its bar.
     to_go = np.searchsorted(bars, bars, side="right") - np.arange(len(bars))
     phases = np.where(grid.is_downbeat, 0, to_go) + len(bars) * grid.runs
 
@@ -136,7 +136,7 @@ def _beat_scores(probabilities: np.ndarray, prior: BarPrior) -> np.ndarray:
     """The log score of a boundary on each beat, from its probability of being a downbeat."""
     if not len(probabilities):
         return probabilities
-    # Against the likeliest beat around it, so that doubt weakens the preference and loses no boundary.
+    # Relative to the likeliest beat nearby, so that uncertain downbeats do not penalise every boundary.
     around = sliding_window_view(np.pad(probabilities, BAR_REACH), 2 * BAR_REACH + 1).max(1)
     shares = probabilities / (around + 1e-9)
     return np.log(shares * np.exp(prior.downbeat) + (1 - shares) * np.exp(prior.other_beat))

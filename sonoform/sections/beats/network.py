@@ -38,7 +38,7 @@ SPANS = (2, 3, 4)  # beats on either side of a beat, whose notes are compared
 KEY_SPAN = 17  # beats
 VIEWS = 3  # bass chroma, treble chroma and semitones
 HARMONY_FEATURES = VIEWS * (len(LAGS) + len(SPANS) + 3) + 2
-# The share of training examples whose bars must be found from harmony alone. Drums seldom tell 1 from 3.
+# The share of training examples that get only harmony features, as drums often match on beats 1 and 3.
 HARMONY_ALONE = 0.5
 
 
@@ -58,7 +58,7 @@ class Activations(NamedTuple):
     tempi: np.ndarray  # (ceil(frames / TEMPO_HOP), len(TEMPI) + 1) probabilities
     states: np.ndarray  # (steps, width)
     flux: np.ndarray  # (frames,) the spectral flux
-    is_quiet: np.ndarray  # (frames,) whether the frame is as good as silent
+    is_quiet: np.ndarray  # (frames,) whether the frame is nearly silent
 
     @property
     def beats(self) -> np.ndarray:
@@ -159,9 +159,9 @@ class BeatNetwork(nn.Module):
         Args:
             states: From `forward`.
             pitch: (batch, pitch frames, PITCHES) as in `Spectra`.
-            beats: (batch, beats + 1) rising times in seconds. The one more is where the last beat ends.
+            beats: (batch, beats + 1) rising times in seconds. The extra one is the end of the last beat.
             counts: (batch,) how many of each row's beats are not padding.
-            with_rhythm: False to go by the harmony alone, as some training examples do.
+            with_rhythm: False to use only the harmony features, as some training examples do.
         """
         starts = beats[:, :-1, None]
         lengths = beats.diff()[..., None]
@@ -207,7 +207,7 @@ def _rhythm_features(mel: Tensor, bands: Tensor) -> Tensor:
     rises = (mel[:, 2:] - torch.maximum(mel[:, 1:-1], mel[:, :-2])).relu_()
     onsets = functional.pad((4 * (rises @ bands)).log1p(), (0, 0, 2, 0))
     features = torch.cat([(mel @ bands) / 2, 1.5 * onsets], 2)
-    # Both count only against those around them, so that equalisation and loudness drop out.
+    # Subtracting the local mean removes the effects of equalisation and loudness.
     blocks = features.unflatten(1, (-1, TEMPO_HOP))
     return (blocks - _running_mean(blocks.mean(2), REFERENCE_SPAN)[:, :, None]).flatten(1, 2)
 

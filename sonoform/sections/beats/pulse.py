@@ -16,8 +16,8 @@ from sonoform.sections.features.frames import sigmoid
 INTERVALS = np.arange(13, 58)  # frames from one beat to the next: 231 to 53 beats a minute
 RATES = 60 * FRAME_RATE / INTERVALS  # beats a minute
 HINT_RANGE = 1.3  # the factor by which the tempo may differ from a hint, short of three against two
-HINT_REACH = 1.44  # and at a cost, so that every tempo has a level that is allowed
-FAR_FROM_HINT = -1.0  # that cost, for each second
+HINT_REACH = 1.44  # the same with a penalty, so that every tempo has an allowed metrical level
+FAR_FROM_HINT = -1.0  # that penalty, for each second
 TEMPO_REACH = 120  # seconds on either side, over which the tempo is pooled
 LEVEL_REACH = 300  # the same for the metrical level, so that a whole song has one
 SAME_LEVEL = 0.15  # octaves of tempo within which two passages are counted alike
@@ -60,7 +60,7 @@ def follow_pulse(
     Args:
         logits: (frames,) of a beat.
         tempi: (ceil(frames / TEMPO_HOP), len(TEMPI) + 1) probabilities. The last is of "no pulse".
-        bpm: About the tempo, if it is known.
+        bpm: The approximate tempo, if known.
         weights: The decoder's.
 
     Returns:
@@ -77,7 +77,7 @@ def follow_pulse(
     )
     runs = []
     for run in decode_beats(pulse):
-        if _clarity(activations[run]) >= weights.least_activation:
+        if _mean_activation(activations[run]) >= weights.least_activation:
             frames = _trimmed(run, activations[run], tempi[run // TEMPO_HOP, -1], weights)
             runs.append(_peak_times(frames, activations))
     return runs
@@ -107,10 +107,10 @@ def tempo_scores(tempi: np.ndarray, whole_song: float) -> np.ndarray:
 
 
 def octave_errors(tempi: np.ndarray, activations: np.ndarray, evenness: float, lean: float) -> np.ndarray:
-    """Set each tempo against its half and its double, and rule out the losers.
+    """Compare each tempo with its half and its double, and rule out the less likely ones.
 
-    The decoder cannot be left to choose. It is paid for every beat, so faint offbeats would draw it to
-    double time, and it would count each passage in its own way.
+    The decoder's score grows with every beat, so faint offbeats would bias it towards double time. It would
+    also choose a different metrical level for each passage.
 
     Args:
         tempi: (rows, len(TEMPI)) the network's probabilities.
@@ -123,8 +123,8 @@ def octave_errors(tempi: np.ndarray, activations: np.ndarray, evenness: float, l
         (rows, len(INTERVALS)) whether each interval is ruled out.
     """
     probabilities = running_mean(tempi, LEVEL_REACH) @ _same_level(TEMPI, RATES)
-    echoes = running_mean(_autocorrelation(activations), LEVEL_REACH)
-    peaks = np.column_stack([echoes[:, near].max(1) for near in _same_level(RATES, RATES)])
+    correlations = running_mean(_autocorrelation(activations), LEVEL_REACH)
+    peaks = np.column_stack([correlations[:, near].max(1) for near in _same_level(RATES, RATES)])
     support = np.log(probabilities + TINY) + evenness * np.log(peaks + TINY)
 
     is_wrong = np.zeros(support.shape, bool)
@@ -178,7 +178,7 @@ def _interval_scores(
     return (scores + weights.pulse * pulse_odds) * INTERVALS / FRAME_RATE
 
 
-def _clarity(activations: np.ndarray) -> float:
+def _mean_activation(activations: np.ndarray) -> float:
     """The mean activation of every other beat of a run, so that a hint of double time does not halve it."""
     return max(activations[::2].mean(), activations[1::2].mean())
 
@@ -186,7 +186,7 @@ def _clarity(activations: np.ndarray) -> float:
 def _trimmed(
     run: np.ndarray, activations: np.ndarray, no_pulse: np.ndarray, weights: PulseWeights
 ) -> np.ndarray:
-    """Drop the ends by which a run spills into the sound around the music. Each array has a value a beat."""
+    """Trim the beats at either end of a run that lie outside the music. Each array is (beats,)."""
     # The median keeps at least half of a run whose pulse is in doubt throughout.
     sure = np.flatnonzero(no_pulse <= max(weights.end_doubt, np.quantile(no_pulse, 0.5, method="higher")))
     first = sure[0]

@@ -1,7 +1,7 @@
 """The beat tracker: from a recording's spectrograms to its beats and bars.
 
 1. The frame network gives beat and tempo activations, in which `pulse` follows the beats.
-2. `constant_tempo` replaces them by a line wherever one explains them.
+2. `constant_tempo` replaces them by a constant tempo wherever one fits them.
 3. `metrical_level` settles half or double time and the offbeat, with the beat network.
 4. `metre` counts the bars.
 """
@@ -35,11 +35,11 @@ WINDOW = 600  # rows of `TEMPO_HOP` frames in a sliding window
 CONTEXT = 40  # rows on either side of it: the network's receptive field
 
 QUIET = -7.5  # natural log of the power in a frame's loudest band, relative to the mean: 33 dB down
-SHORTEST_SILENCE = 4.0  # seconds of quiet, on either side of which beats are tracked apart
+SHORTEST_SILENCE = 4.0  # seconds of quiet, on either side of which beats are tracked separately
 SHORTEST_PAUSE = 0.7  # seconds of quiet, after which a new song may start
 ONSET_SLACK = 0.05  # seconds by which a beat may come before the first sound
 LONGEST_JOIN = 2.5  # beats between two passages of one run
-NEW_TEMPO = 0.1  # natural log of the ratio from which two passages have their bars counted apart
+NEW_TEMPO = 0.1  # natural log of the ratio from which two passages have their bars counted separately
 
 
 @dataclass
@@ -63,7 +63,7 @@ class BeatTracker:
         Args:
             mel: (frames, MEL_BANDS) as in `Spectra`.
             pitch: (pitch frames, PITCHES) likewise.
-            bpm: About the tempo, in beats a minute, if it is known. It settles half or double time.
+            bpm: The approximate tempo in beats a minute, if known. It settles half or double time.
 
         Returns:
             The beats and bars. Where there is no pulse there are none.
@@ -122,7 +122,7 @@ class BeatTracker:
         return Grid.joined(grids)
 
     def _find_bars(self, times: np.ndarray, output: Activations, pitch: np.ndarray) -> Bars:
-        """Count the bars of a passage. Harmony gets a vote of its own, since drums seldom tell 1 from 3."""
+        """Count a passage's bars. Harmony is also scored alone, as drums often match on beats 1 and 3."""
         votes = [self.score_beats(times, output, pitch, with_rhythm).places for with_rhythm in (True, False)]
         return count_bars(torch.stack(votes).mean(0).numpy(), divides_in_three(times, output.flux))
 
@@ -134,7 +134,7 @@ def shipped_tracker() -> BeatTracker:
 
 
 def track_beats(spectra: Spectra, bpm: float | None = None) -> Grid:
-    """Find a recording's beats and bars with the shipped tracker. `bpm` is about its tempo, if known."""
+    """Find a recording's beats and bars with the shipped tracker. `bpm` is its rough tempo, if known."""
     return NO_GRID if spectra.silent else shipped_tracker()(spectra.mel, spectra.pitch, bpm)
 
 

@@ -22,9 +22,9 @@ SHORTEST = 200  # mel frames; a shorter recording is looped, as the network need
 POOLING = 10  # mel frames to one step of the output
 HEADS = ("voice", "music")
 
-REFERENCE_SPAN = 15  # steps: the 3 s against which a level counts
-DYNAMIC_RANGE = 13  # natural log of power: 56 dB. Further down are only dither and a codec's holes.
-NEIGHBOURS = 6  # bands on either side, against which a partial counts
+REFERENCE_SPAN = 15  # steps: the 3 s to which a level is relative
+DYNAMIC_RANGE = 13  # natural log of power: 56 dB. Anything lower is dither or a codec artefact.
+NEIGHBOURS = 6  # bands on either side, with which a partial is compared
 LARGEST_CONTRAST = 6  # natural log of power: 26 dB
 VIEWS = 2
 PATCH = 2  # frames, and bands, that the first layer reads as one point
@@ -95,9 +95,9 @@ def _smoothing() -> Tensor:
 
 
 def _contrasts(mel: Tensor, smoothing: Tensor) -> list[Tensor]:
-    """Each level against the seconds around it, and against the bands around it.
+    """Each level relative to its mean over nearby seconds, and relative to its mean over nearby bands.
 
-    Loudness and equalisation drop out of both. The first shows what moves, and the second held notes too.
+    Neither depends on loudness or equalisation. The first shows changes, and the second also sustained notes.
     """
     blocks = mel.unflatten(1, (-1, POOLING))  # (batch, steps, POOLING, bands)
     reach = REFERENCE_SPAN // 2
