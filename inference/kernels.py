@@ -66,7 +66,7 @@ def kernel(function: Function) -> Function:
     # Machine code includes that of the helpers it calls, but Numba watches only the kernel's own file.
     # It names its cache files after the function, so this makes any edit to this package compile anew.
     function.__qualname__ += f"_{_package_digest()}"
-    compiled: Any = numba.njit(
+    compiled: Any = numba.njit(  # type: ignore[call-overload]
         function, nogil=True, fastmath=FAST_MATH, error_model="numpy", no_cfunc_wrapper=True
     )
     with suppress(RuntimeError):  # no folder is writable

@@ -231,7 +231,8 @@ def _backtrack(problem: _Problem, scores: Forward, rows: np.ndarray) -> int:
     count = 0
     onward = problem.final
     while end > 0:
-        k = np.intp(0)  # for a literal 0, Numba would compile `_best_start` a second time
+        # For a literal 0, Numba would compile `_best_start` a second time.
+        k: int = np.intp(0)  # type: ignore[assignment]
         for j in range(len(onward)):
             if scores.leave[end - 1, j] + onward[j] > scores.leave[end - 1, k] + onward[k]:
                 k = j

@@ -22,7 +22,8 @@ from sonoform.models.quantization import quantize_rows
 # A smaller layer is not quantized. That includes the first convolution, which is by far the most sensitive.
 FEWEST_WEIGHTS = 8192
 SMALLEST_RANGE = 1e-12  # of a layer's input, so that one of all zeros has a scale
-FLOAT_OUTPUT = (1.0, 0, torch.float32, "none", [], "")  # its scale, zero point and type, and no activation
+# An operator's last arguments: the output's scale, zero point and type, and no activation.
+FLOAT_OUTPUT: tuple[object, ...] = (1.0, 0, torch.float32, "none", [], "")
 ISA_LIMITS = ("ONEDNN_MAX_CPU_ISA", "DNNL_MAX_CPU_ISA")  # variables that can keep oneDNN from using VNNI
 
 Layer = nn.Conv1d | nn.Conv2d | nn.Linear
@@ -110,6 +111,7 @@ class Int8Layer(nn.Module):
             packed = torch.ops.onednn.qconv_prepack(weights, scales, 1.0, 0, *geometry, None)
             self.operator = torch.ops.onednn.qconv_pointwise.default
         zero_points = torch.zeros(len(scales), dtype=torch.long)
+        assert layer.bias is not None
         self.arguments = (packed, scales, zero_points, layer.bias.detach(), *geometry, *FLOAT_OUTPUT)
 
         # Without VNNI, pairs of products are added in 16 bits, which inputs over 127 would overflow.
