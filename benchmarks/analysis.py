@@ -38,8 +38,14 @@ def _warm_costs(task: str, groups: list[list[Path]], repeats: int = 1) -> list[C
     return [timed(partial(analyse, files), repeats) for files in groups]
 
 
-def _costs_without_bfloat16(groups: list[list[Path]]) -> list[Cost]:
-    with mock.patch("torch.cpu.get_capabilities", dict):
+def _has_avx512() -> bool:
+    import torch  # not at the top, where it would load before sonoform has set up its threads
+
+    return torch.backends.cpu.get_cpu_capability() == "AVX512"
+
+
+def _costs_with_avx2_alone(groups: list[list[Path]]) -> list[Cost]:
+    with mock.patch("torch.cpu.get_capabilities", return_value={"avx2": True}):
         return _warm_costs("caption", groups)
 
 
@@ -73,8 +79,8 @@ def against_decoding(task: str, groups: dict[str, list[Path]]) -> None:
     files = list(groups.values())
     decoding = [apart(_decoding_cost, group) for group in files]
     costs = {"": apart(_warm_costs, task, files, REPEATS)}
-    if task == "caption":
-        costs[", held to AVX2"] = apart(_costs_without_bfloat16, files, **AVX2_ALONE)
+    if task == "caption" and apart(_has_avx512):
+        costs[", held to AVX2"] = apart(_costs_with_avx2_alone, files, **AVX2_ALONE)
     for condition, measured in costs.items():
         for (name, group), cost, baseline in zip(groups.items(), measured, decoding, strict=True):
             seconds = seconds_of(group)

@@ -173,9 +173,8 @@ def load_encoder(name: str) -> nn.Module:
 
 LONGEST_INPUT = 6 * RATE  # samples; of a longer sound, only the start is classified
 MARGIN = RATE // 20  # samples of silence on either side
-LENGTH_MULTIPLE = (
-    RATE // 10
-)  # lengths are rounded up to this, since convolutions are planned anew for each length
+# Lengths are rounded up to this, since convolutions are planned anew for each length.
+LENGTH_MULTIPLE = RATE // 10
 TINY = 1e-30
 
 

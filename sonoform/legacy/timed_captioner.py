@@ -154,9 +154,8 @@ def _resumptions(sounding: np.ndarray) -> list[int]:
 
 
 WINDOW = 30 * RATE  # samples that are analysed at once
-CUT_FRAMES = range(
-    round(18 * FRAME_RATE), round(27 * FRAME_RATE)
-)  # frames at which the next window may start
+# The frames at which the next window may start.
+CUT_FRAMES = range(round(18 * FRAME_RATE), round(27 * FRAME_RATE))
 MIN_CONFIDENCE = 0.2  # under which a sound is unknown
 LONGEST_PAUSE = 3 * RATE  # samples, inside one event
 MIN_COSINE = 0.8  # between two segments' probabilities, over which a near tie does not split them
