@@ -28,6 +28,7 @@ def show_help() -> None:
 def exports(song: Path, seconds: float, scratch: Path) -> None:
     """Print the cost of each format for `song` repeated for `seconds`, and for a tenth, in `scratch`."""
     offered = [name for name, format in FORMATS.items() if "sections" in format.tasks]
+    offered.remove("npz")  # only an analysis has frame-level outputs to write
     texts = [name for name in offered if FORMATS[name].is_text]
     sizes = {"short": seconds / 10, "long": seconds}
     recordings = [loop(song, length, scratch / f"{size}.mka") for size, length in sizes.items()]
