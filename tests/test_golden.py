@@ -10,12 +10,13 @@ import sys
 from contextlib import chdir
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from unittest import mock
 
 import numpy as np
 import pytest
 
 import sonoform
-from sonoform import exports
+from sonoform import analysers, exports
 from sonoform.analysers import Analyser
 from sonoform.cli import main
 from sonoform.files import digest, file_digest
@@ -44,7 +45,12 @@ def sections_output():
 
 def caption_output():
     sounds = [singer.rain(4), np.zeros(singer.RATE), singer.siren(4), singer.sing(4, spoken=True)]
-    result = sonoform.caption(np.concatenate(sounds), singer.RATE)
+    # Load a fresh model in float32, since 8-bit kernels differ between processors and can move a boundary.
+    with (
+        mock.patch("torch.cpu.get_capabilities", return_value={}),
+        mock.patch("sonoform.analysers._load", analysers._load.__wrapped__),
+    ):
+        result = sonoform.caption(np.concatenate(sounds), singer.RATE)
     return [*spans(result), result.caption]
 
 
