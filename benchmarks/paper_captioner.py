@@ -12,28 +12,15 @@ from torch import Tensor, nn
 from sonoform.captions.backbones import RESNET_MODEL, ResNet
 
 SONOFORM = (sys.executable, "-m", "sonoform")
-ADAMW = (
-    "--optimizer=AdamW",
-    "--optimizer.lr=0.003",
-    "--optimizer.betas=[0.9,0.98]",
-    "--optimizer.weight_decay=0.05",
-    "--lr_scheduler=Trapezoid",
-    "--lr_scheduler.warm_up=0.0667",
-)
-NO_ORDER_LOSS = (*ADAMW, "--model.order_weight=0")
-CAPTION_LOSS_ALONE = (*NO_ORDER_LOSS, "--model.identify_weight=0")
-# On a CPU, an epoch with the config's ResNet-18 takes about 100 minutes.
-SIZED_FOR_A_CPU = (
-    "--model.network=benchmarks.paper_captioner.ThreeBlocks",
-    "--model.identify_epochs=1",
-    "--trainer.max_epochs=4",
-)
+# On a CPU, an epoch with the config's ResNet-18 takes about 100 minutes, so the run and its CNN are smaller.
+PUBLISHED = ("--config=paper,as-published", "--model.identify_epochs=1", "--trainer.max_epochs=4")
+FROZEN = (*PUBLISHED, "--model.cnn=pretrained")
 ROWS = {
-    "as-published": ("--config=paper,as-published", *SIZED_FOR_A_CPU),
-    "frozen-encoders": ("--config=paper", *CAPTION_LOSS_ALONE, "--model.gated_pooling=false"),
-    "gated-pooling": ("--config=paper", *CAPTION_LOSS_ALONE),
-    "identification-loss": ("--config=paper", *NO_ORDER_LOSS),
-    "order-loss": ("--config=paper", *ADAMW),
+    "as-published": (*PUBLISHED, "--model.network=benchmarks.paper_captioner.ThreeBlocks"),
+    "frozen-encoders": (*FROZEN, "--model.order_weight=0", "--model.gated_pooling=false"),
+    "gated-pooling": (*FROZEN, "--model.order_weight=0"),
+    "identification-loss": (*FROZEN, "--model.order_weight=0", "--model.identify_weight=1"),
+    "order-loss": (*FROZEN, "--model.identify_weight=1"),
     "muon": ("--config=paper",),
 }
 
