@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
+from scipy.cluster.hierarchy import DisjointSet
+
 from sonoform.datamodules.songs.corpus import Song, normal_form
 from sonoform.datamodules.songs.pairs import Column, Pair, read_pairs
 from sonoform.errors import SonoformError, some_of
@@ -107,7 +109,7 @@ def assign_folds(songs: Sequence[Song], by_artist: bool = False, folds: int | No
 
     Args:
         songs: All of one data set. Their order makes no difference.
-        by_artist: Keep each artist's songs in one part. Otherwise the copies of each song are.
+        by_artist: Keep each artist's songs in one part. The copies of a song always are.
         folds: How many parts. By default ten, or one for each song or artist if there are fewer.
 
     Raises:
@@ -116,6 +118,8 @@ def assign_folds(songs: Sequence[Song], by_artist: bool = False, folds: int | No
     keys = _keys(songs, by_artist)
     count = len(set(keys))
     kind = "artists" if by_artist else "songs"
+    if by_artist and count < len({song.artist for song in songs}):
+        kind = "artists (those who share a song count as one)"
     if count < MIN_PARTS:
         raise SonoformError(f"training needs at least {MIN_PARTS} {kind}, not {count}")
     if folds is not None and not 2 <= folds <= count:
@@ -125,7 +129,15 @@ def assign_folds(songs: Sequence[Song], by_artist: bool = False, folds: int | No
 
 def _keys(songs: Sequence[Song], by_artist: bool) -> list[str]:
     """Songs of one key stay in one part."""
-    return [song.artist if by_artist else song.identity for song in songs]
+    if not by_artist:
+        return [song.identity for song in songs]
+
+    # Artists who share a song count as one, as when it is in an album's folder and in a compilation's.
+    artists = DisjointSet(song.artist for song in songs)
+    first_artist: dict[str, str] = {}
+    for song in songs:
+        artists.merge(song.artist, first_artist.setdefault(song.identity, song.artist))
+    return [min(artists.subset(song.artist)) for song in songs]
 
 
 def _balanced_parts(keys: Sequence[str], parts: int) -> list[int]:

@@ -58,6 +58,25 @@ def test_any_number_of_folds_tests_every_song_once_and_never_overlaps(count, fol
     assert assign_folds(songs[::-1], by_artist, folds).split(0).test == splits[0].test[::-1]
 
 
+@given(st.lists(st.tuples(st.integers(0, 19), st.integers(0, 19)), max_size=8), st.integers(2, 10))
+def test_a_song_filed_under_two_artists_is_never_on_both_sides_of_a_split(copies, folds):
+    songs = DEMO + [
+        replace(DEMO[song], id=f"copy {song}", artist=DEMO[2 * band].artist) for song, band in copies
+    ]
+    partition = assign_folds(songs, by_artist=True, folds=folds)
+    for fold in range(folds):
+        for attribute in ("identity", "artist"):
+            parts = [{getattr(song, attribute) for song in part} for part in partition.split(fold)]
+            assert sum(map(len, parts)) == len(set.union(*parts))
+    assert assign_folds(songs[::-1], by_artist=True, folds=folds).parts == partition.parts[::-1]
+
+
+def test_a_compilation_that_joins_all_artists_is_named_as_the_cause():
+    compilation = [replace(song, artist="Best of") for song in DEMO[::2]]
+    with pytest.raises(SonoformError, match=r"3 artists \(those who share a song count as one\), not 1"):
+        assign_folds(DEMO + compilation, by_artist=True)
+
+
 def test_two_folds_validate_on_a_tenth_of_the_training_half():
     assert [len(part) for part in assign_folds(DEMO, folds=2).split(1)] == [45, 5, 50]
 
