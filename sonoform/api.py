@@ -217,7 +217,8 @@ def load(path: FilePath | Iterable[FilePath]) -> Any:
     if isinstance(path, str | PathLike) and not Path(path).is_dir():
         if not Path(path).is_file():
             raise SonoformError(f"{path}: no such file or folder")
-        return _load(Path(path), Path(Path(path).name), finder)
+        with _warnings_for_caller() as messages:
+            return _load(Path(path), Path(Path(path).name), finder, messages)
 
     paths = _as_list(path)
     named = set(map(Path, paths))
@@ -227,7 +228,7 @@ def load(path: FilePath | Iterable[FilePath]) -> Any:
 
         def load_if_ours(file: Path) -> tuple[Path, Result | None]:
             try:
-                return file, _load(file, relative_paths[file], finder)
+                return file, _load(file, relative_paths[file], finder, messages)
             except NotAResult:
                 if file in named:
                     raise
@@ -245,8 +246,10 @@ def _first_relative_paths(listed: Sequence[tuple[Path, Path]]) -> dict[Path, Pat
     return relative_paths
 
 
-def _load(file: Path, relative_path: Path, finder: AudioFinder) -> Result:
+def _load(file: Path, relative_path: Path, finder: AudioFinder, messages: list[str]) -> Result:
     saved = load_result(file)
+    if saved.warning:
+        messages.append(f"{file}: {saved.warning}")
     audio = partial(finder.find, file.absolute(), saved)
 
     result = with_full_path(saved)  # a copy, as its origin must not refer to it

@@ -105,6 +105,11 @@ def test_a_tempo_or_metre_edited_by_hand_is_applied_to_the_beats(old, new, marke
     assert xml.count("<TEMPO") == 1 and marker in xml and f"Average{marker.split()[0]}" in xml
     assert contents("out")["a.json"] == edited
 
+    for path in ("out/a.json", "out"):
+        with pytest.warns(UserWarning, match="a.json: .* were made again") as caught:
+            sonoform.load(path)
+        assert [warning.filename for warning in caught] == [__file__]
+
 
 # ---- A result belongs to a recording
 
