@@ -62,11 +62,21 @@ def without_cues(model, folder):
         yield {"withheld": name} | mean_scores(scores)
 
 
+def without_loop_rules(finder, folder):
+    """Rows of mean scores on songs of one loop, made from a folder of music, with and without their rules."""
+    songs = read_songs("loops", folder, finder.labels)
+    for loop_rules in (False, True):
+        finder.model.loop_rules = loop_rules
+        scores = [score(finder, song, CHANGES["as rendered"]) for song in songs]
+        yield {"loop rules": loop_rules} | mean_scores(scores)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("root", type=Path)
     parser.add_argument("--font", type=Path, help="also try a sound font that the model was not trained on")
     parser.add_argument("--songs", type=Path, help="also score this annotated folder with cues withheld")
+    parser.add_argument("--loops", type=Path, help="also score tracks of one loop, made from this folder")
     options = parser.parse_args()
     finder = SectionFinder()
     cases = [(name, SOUND_FONT, change) for name, change in CHANGES.items()]
@@ -80,6 +90,8 @@ def main():
     if options.songs:
         withheld = list(without_cues(finder.model, options.songs))
         print(table_text(f"{options.songs.name}, with cues withheld", withheld))
+    if options.loops:
+        print(table_text("Tracks of one loop", list(without_loop_rules(finder, options.loops))))
     print(table_text("rwc-midi, the test songs of fold 0, seven labels", rows))
 
 
