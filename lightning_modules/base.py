@@ -71,7 +71,8 @@ class TaskModule(LightningModule):
         resolved: The final values of the settings whose defaults depend on others.
         split: The settings that define its training split. Checkpoints record it, so that none is scored on
             another split.
-        may_stop_early: False during a stage of training that `SCORE` does not measure.
+        may_stop_early: False during a stage of training that `SCORE` does not measure. The best checkpoint
+            is not chosen from that stage either.
     """
 
     task: str

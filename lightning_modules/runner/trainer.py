@@ -196,6 +196,11 @@ class BestCheckpoint(ModelCheckpoint):
             enable_version_counter=False,
         )
 
+    def on_validation_end(self, trainer: Trainer, module: Any) -> None:
+        """Consider these weights, unless the module is in a stage that the score does not measure."""
+        if module.may_stop_early:
+            super().on_validation_end(trainer, module)
+
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         """Remember the best score when the run's folder has moved, which Lightning would forget."""
         if state_dict["best_model_score"] is None:

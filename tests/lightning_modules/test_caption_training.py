@@ -147,6 +147,16 @@ def test_a_score_on_training_clips_does_not_stand_beside_the_papers(tmp_path, ho
     assert ("published" in (run.folder / "report.txt").read_text()) == holdout
 
 
+def test_the_best_checkpoint_is_never_from_before_the_decoder_trains(tmp_path, monkeypatch):
+    def log_a_falling_score(module):
+        module.log("val/score", -float(module.current_epoch))
+
+    monkeypatch.setattr(ReferenceModule, "on_validation_epoch_end", log_a_falling_score)
+    more = ["--model.identify_epochs=1", "--trainer.max_epochs=3", "--evaluation.condition_size=0"]
+    run = train("captioner", arguments(tmp_path, "reference", *more))
+    assert torch.load(run.best, weights_only=True)["epoch"] == 1
+
+
 def test_a_frozen_cnn_refuses_a_fixed_length(tmp_path):
     with pytest.raises(SonoformError, match="seconds applies only to a CNN that trains"):
         train("captioner", arguments(tmp_path, "reference", "--data.seconds=2"))
