@@ -160,6 +160,16 @@ def test_the_seed_reaches_the_training_data_and_not_the_test_data():
     assert one.mixtures("test")[0].events == two.mixtures("test")[0].events
 
 
+def test_the_published_optimisation_is_the_same_with_a_trained_and_a_frozen_cnn():
+    arguments = [*CAPTIONS, "--config=as-published"]
+    trained, frozen = (
+        Experiment("captioner", [*arguments, f"--model.cnn={cnn}"]).model.optimization.resolved
+        for cnn in ("null", "texture")
+    )
+    assert trained == frozen
+    assert trained["lr_scheduler"]["class_path"].endswith("Trapezoid")
+
+
 def test_a_runs_config_makes_the_same_run_and_names_its_checkpoint(tmp_path):
     own = [f"--model.network={OWN}.WithBoundaries", "--model.network.activation=torch.nn.LeakyReLU"]
     choices = [
