@@ -48,11 +48,13 @@ def main() -> None:
     parser.add_argument("clips", help="the clip library")
     parser.add_argument("--runs", default="runs/paper-captioner", help="the folder to keep the runs in")
     parser.add_argument("--rows", nargs="+", choices=ROWS, default=list(ROWS))
+    parser.add_argument("--seed", type=int, default=0, help="compare averages the seeds that share --runs")
     options = parser.parse_args()
     shared = (
         "--data=clips",
         f"--root={options.clips}",
         f"--runs={options.runs}",
+        f"--seed_everything={options.seed}",
         "--evaluation.shipped=false",
     )
     for name in options.rows:
