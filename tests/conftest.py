@@ -12,6 +12,8 @@ settings.load_profile("seeded")
 @pytest.fixture(autouse=True)
 def own_environment(private_cache):
     """A command run in this process sets thread counts, which a later test's subprocess would inherit."""
+    # A wider fixture may have started W&B's service. Its address must not return once a test has ended it.
+    os.environ.pop("WANDB_SERVICE", None)
     with patch.dict(os.environ):
         yield
 
