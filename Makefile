@@ -31,8 +31,6 @@ example: $(VENV) ## Analyse the song and the meeting in examples/
 # The tests train in pytest's process, which sonoform/allocator.py does not tune.
 test: export MALLOC_MMAP_THRESHOLD_ ?= 1073741824
 test: export MALLOC_TRIM_THRESHOLD_ ?= 2147483648
-# Idle threads sleep, so that the two pytest processes do not hold each other's core.
-test: export OMP_WAIT_POLICY ?= passive
 test: $(VENV) ## Run the tests
 	$(BIN)/pytest -q --numprocesses 2 --dist loadfile $(ARGS)
 

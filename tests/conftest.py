@@ -5,6 +5,10 @@ from unittest.mock import patch
 import pytest
 from hypothesis import settings
 
+from sonoform.threads import spin_briefly
+
+spin_briefly()  # so that the two pytest processes do not hold each other's core
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
 
